@@ -1,0 +1,1 @@
+"""Train many intent classifiers, find the ensemble worth shipping, and serve it."""

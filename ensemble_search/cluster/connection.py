@@ -1,0 +1,125 @@
+"""Attaching to a Ray cluster, or starting a local Ray that talks to nothing beyond this machine."""
+
+import logging
+import os
+import shutil
+import site
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import ray_constants
+from ray._private.utils import read_ray_address
+
+from ensemble_search.errors import UserError
+
+_STAY_LOCAL = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # With statistics off, Ray may still report that they are off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # Binds to loopback, and skips looking up this machine's address through a public DNS address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+# Ray adds some 70 bytes to this folder's path for its sockets, whose paths may have 103.
+_LONGEST_TEMP_FOLDER = 22
+
+
+def cluster_address(address: str | None) -> str | None:
+    """The cluster to attach to: the one named, or the one that this machine is a node of. None means a local Ray."""
+    address = address or os.environ.get("RAY_ADDRESS") or None
+    if address == "local":
+        return None
+    if address in (None, "auto"):
+        own = read_ray_address()
+        if own and _answers(own):
+            return own
+        if address == "auto":
+            raise UserError("The Ray address is 'auto', but no cluster runs on this machine. Start one, or drop it.")
+        return None
+    if "://" in address:
+        raise UserError(
+            f"The Ray address {address!r} is a client or dashboard address. Run this command on a node of the "
+            "cluster, with the head's HOST:PORT, such as 10.0.0.1:6379; docs/cluster.md shows how."
+        )
+    if not _answers(address):
+        raise UserError(f"No Ray cluster answers at {address!r}. Give the head's HOST:PORT, or drop the address.")
+    return address
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Be connected inside the block. `address` comes from `cluster_address`. A caller's own Ray is used as it is."""
+    if ray.is_initialized():
+        yield
+    elif address is None:
+        with _local_ray():
+            yield
+    else:
+        try:
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
+            raise UserError(f"Could not attach to the Ray cluster at {address}: {error}") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _local_ray() -> Iterator[None]:
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_FOLDER
+    home = Path(tempfile.mkdtemp(prefix="es", dir=None if short else "/tmp"))
+    # Ray probes cloud metadata addresses unless this file is in its home, so it gets a home of its own.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    private_home = {
+        "HOME": str(home),
+        "HF_HOME": os.environ.get("HF_HOME", str(cache / "huggingface")),
+        "PYTHONUSERBASE": site.getuserbase(),
+    }
+    # Ray read these two variables when it was imported.
+    before = ray_constants.ENABLE_RAY_CLUSTER, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    try:
+        with environment(_STAY_LOCAL):
+            with environment(private_home):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    _temp_dir=str(home),
+                )
+            yield
+    finally:
+        ray.shutdown()
+        ray_constants.ENABLE_RAY_CLUSTER, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = before
+        shutil.rmtree(home, ignore_errors=True)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables inside the block; it is how much of Ray is configured."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _answers(address: str) -> bool:
+    try:
+        parts = urlsplit(f"//{address}")
+        socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
+    except (OSError, ValueError):
+        return False
+    return True

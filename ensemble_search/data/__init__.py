@@ -1,0 +1,1 @@
+"""Labelled files: reading, checking and splitting them."""

@@ -1,0 +1,1 @@
+"""Choosing a policy from stored logits, in NumPy alone."""

@@ -1,0 +1,1 @@
+"""Model families: texts in, logits out. Nothing here knows of runs, ensembles or Ray."""

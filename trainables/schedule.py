@@ -1,0 +1,23 @@
+"""How the training loop runs; a part of every neural recipe."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Schedule(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    epochs: int = Field(100, ge=1)
+    patience: int = Field(3, ge=0)
+    """Epochs without a better watch loss before training stops. 0 runs every epoch and keeps the last."""
+    batch_size: int = Field(32, ge=1)
+    learning_rate: float = Field(1e-3, gt=0)
+    warmup: float = Field(0.0, ge=0, lt=1)
+    """If above 0, the rate climbs over this share of `epochs`, then falls to 0 at their end."""
+    weight_decay: float = Field(0.0, ge=0)
+    """Decoupled, as in AdamW; never on embeddings, biases or norms."""
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    average_epochs: float = Field(0.0, ge=0)
+    """If above 0, the weights that are watched and kept are a moving average over about this many epochs."""
+    clip_norm: float = Field(5.0, gt=0)
+    bfloat16: bool = False
+    """Train in bfloat16 on a CPU that has it. It pays for wide layers only. A GPU always mixes precision."""

@@ -1,0 +1,81 @@
+"""Normalising and cutting text, the same way in training and in serving."""
+
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+import regex
+
+Language = Literal["en", "zh", "other"]
+
+MAX_CHARACTERS = 1000
+"""Members read no more of a text than this."""
+MAX_TOKENS = 128
+"""Neural members read no more of a text's tokens than this."""
+
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[\p{{Han}}{_UNSPACED}]]+"
+# A run of Chinese; a word; or one grapheme of anything else, such as Thai, punctuation or an emoji.
+_TOKEN = regex.compile(rf"(\p{{Han}}+)|({_LETTERS}(?:'{_LETTERS})*|(?=\S)\X)", regex.V1)
+_HAN = regex.compile(r"\p{Han}")
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_SURROGATE = regex.compile(r"[\ud800-\udfff]")
+# Frequent in English utterances, and rare as words in other languages that use the Latin alphabet.
+_ENGLISH = regex.compile(
+    r"\b(the|my|you|your|what|what's|how|when|where|which|why|who|this|that|with|from|and|it|can|could|would|have|"
+    r"does|is|are|please|thanks|thank|hello|bye|goodbye|yes|not|don't|i'm|i'd|want|need|show|tell|get|give|find|"
+    r"about|for|to|of|there|any|some|new|today|good|up|out|set|turn|help|change|check|cancel|book)\b"
+)
+
+
+def clip(text: str) -> str:
+    """The part of a text that members read, as valid Unicode."""
+    return _SURROGATE.sub("\ufffd", text.strip()[:MAX_CHARACTERS])
+
+
+def normalise(text: str) -> str:
+    """Clip, fold full-width and other compatibility forms, lower-case, and collapse white space."""
+    return " ".join(unicodedata.normalize("NFKC", clip(text)).lower().replace("’", "'").split())
+
+
+def words(text: str) -> list[str]:
+    """Normalised words and marks. Chinese is cut with jieba."""
+    tokens: list[str] = []
+    for chinese, other in _TOKEN.findall(normalise(text)):
+        tokens.extend(_jieba().cut(chinese) if chinese else [other])
+    return tokens
+
+
+def units(text: str) -> list[str]:
+    """Like `words`, but Chinese is read by character."""
+    tokens: list[str] = []
+    for chinese, other in _TOKEN.findall(normalise(text)):
+        tokens.extend(chinese or [other])
+    return tokens
+
+
+def detect_language(texts: Sequence[str]) -> Language:
+    """Which default encoders and rule tables suit these texts."""
+    sample = [normalise(text) for text in texts[:: max(1, len(texts) // 2000)]]
+
+    def share(pattern: Any) -> float:
+        return sum(bool(pattern.search(text)) for text in sample) / max(1, len(sample))
+
+    if share(_HAN) > 0.5 and share(_KANA) < 0.1:
+        return "zh"
+    return "en" if share(_ENGLISH) > 0.5 and share(_HAN) < 0.1 else "other"
+
+
+@cache
+def _jieba() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # its source has invalid escapes
+        import jieba
+
+    # Left to itself, jieba unmarshals a cache from the shared temp folder. Building the table takes no longer.
+    tokenizer = jieba.Tokenizer()
+    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    return tokenizer
