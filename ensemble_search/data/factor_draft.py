@@ -1,0 +1,144 @@
+"""A first factor table, guessed from the intents' names."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import regex
+
+from trainables.factors import INTENT_CATEGORIES, Factors, FactorTable, spaced
+from trainables.text import words
+
+
+def _set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+_VERBS = _set(
+    """accept activate add adjust affirm allow apply approve arrive ask buy calculate cancel choose clear close compare
+    confirm connect convert create deactivate decline decrease define delete deny disable edit enable enquire expire
+    explain fail find fix forget forgot forgotten freeze get give go greet improve increase inform inquire install
+    know learn locate lose lost lower make manage modify mute navigate negate open pause pay play query raise read
+    receive recognise recognize recommend register reject remind remove renew repeat replace reschedule reserve reset
+    resume revert save search see sell send sent set share show skip start stolen stop submit subscribe suggest take
+    tell terminate thank translate turn unblock unlock unmute unsubscribe upgrade verify withdraw write
+    查询 查看 查找 查 搜索 找 办理 开通 取消 关闭 打开 开启 修改 更改 更换 变更 设置 添加 新增 删除 创建 申请 购买 买
+    预订 预定 预约 订购 订 退订 退 播放 暂停 停止 发送 发 挂失 激活 注销 注册 登录 绑定 解绑 重置 找回 忘记 缴纳 缴 交
+    领取 兑换 下载 安装 升级 确认 拒绝 恢复 补办 调整 提高 降低 查詢 設置 刪除 開通 關閉 申請 購買 預訂"""
+)
+# Words that are nouns as often as verbs. One is the predicate only in a name that has none of the above.
+_NOUN_VERBS = _set(
+    """block book call change charge check contact cook dispute download exchange help link list lock log move order
+    post print rate refund report request return review schedule sign switch sync top track transfer update upload
+    use view work
+    咨询 投诉 充值 支付 转账 退款 退货 换货 还款 缴费 提现 报修 翻译 提醒 导航 推荐 计算 评价 治疗 预防"""
+)
+_NEGATIONS = _set("not cannot cant 不 不能 无法 未 没 没有")
+_PARTICLES = _set("up down on off in out")
+_FILLERS = _set("a an the my your me i to of for by or and with via from at about into is are do 的 了 我 和 与")
+# Three or more switches between digits and letters, as in a hash or a UUID.
+_CODE = regex.compile(r"\b(?=\w*(?:\d[a-z]+\d|[a-z]\d+[a-z]+\d))\w+|\b[0-9a-f]{8}(?: [0-9a-f]{4}){3} [0-9a-f]{12}\b")
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{Han}\p{Hangul}]")
+_SPACE_IN_CHINESE = regex.compile(r"(?<=\p{Han}) (?=\p{Han})")
+
+
+def draft_factors(intents: Collection[str]) -> FactorTable | None:
+    """None if the names are opaque: their words, without numbers and codes, tell at most half of them apart."""
+    names = {part: _words(part) for intent in intents for part in intent.split("#") if part} or {"": []}
+    names = _unglue(_drop_shared_prefix(names))
+    if len({tuple(name) for name in names.values() if name}) * 2 <= len(names):
+        return None
+    subjects = Counter(rest[0] for before, _, after in map(_split, names.values()) if (rest := before + after))
+    parts = {part: _factors(name, subjects) for part, name in names.items()}
+    rows = {intent: _combine([parts[part] for part in intent.split("#") if part]) for intent in intents}
+    return FactorTable(intents=rows, draft=True)
+
+
+def _words(name: str) -> list[str]:
+    found = []
+    for word in words(regex.sub(r"\d+", " ", _CODE.sub(" ", spaced(name)))):
+        if _WORD.search(word):
+            found.extend(_cut_chinese_verb(word))
+    return found
+
+
+def _cut_chinese_verb(word: str) -> list[str]:
+    """jieba keeps some verbs with their objects, such as 查话费 and 天气查询."""
+    if word.isascii() or len(word) < 3 or _is_verb(word):
+        return [word]
+    for cut in (2, 1):
+        if word[:cut] in _VERBS and len(word) - cut > 1:
+            return [word[:cut], word[cut:]]
+    return [word[:-2], word[-2:]] if len(word) > 3 and _is_verb(word[-2:]) else [word]
+
+
+def _drop_shared_prefix(names: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A word that opens every name, such as `intent` or the product's name, tells none apart. A verb stays."""
+    while all(len(name) > 1 for name in names.values()):
+        first, *others = {name[0] for name in names.values()}
+        if others or _is_verb(first):
+            break
+        names = {part: name[1:] for part, name in names.items()}
+    return names
+
+
+def _unglue(names: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Cut `sendemail` after its verb, if the name has no other verb and `email` turns up a second time."""
+    known = {word for name in names.values() for word in name}
+    cuts = {
+        word: (word[:cut], word[cut:])
+        for word in known
+        for cut in range(3, min(len(word) - 3, 12))
+        if word[:cut] in _VERBS | _NOUN_VERBS
+    }
+    tails = Counter(tail for _, tail in cuts.values())
+    cuts = {word: (verb, tail) for word, (verb, tail) in cuts.items() if tail in known or tails[tail] > 1}
+    return {
+        part: name if any(map(_is_verb, name)) else [piece for word in name for piece in cuts.get(word, (word,))]
+        for part, name in names.items()
+    }
+
+
+def _stems(word: str) -> set[str]:
+    """The word, and what it may be an -ed or -ing form of."""
+    stem = regex.sub(r"(?<=...)(ed|ing)$", "", word)
+    return {word} if stem == word else {stem, stem + "e", stem[:-1], regex.sub("i$", "y", stem)}
+
+
+def _is_verb(word: str) -> bool:
+    return any(stem in _VERBS or stem in _NOUN_VERBS for stem in _stems(word))
+
+
+def _split(name: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """The words before the predicate, the predicate with its negation and particle, and the words after it."""
+    verbs = [at for at, word in enumerate(name) if _is_verb(word)]
+    negated = [at for at in verbs if at and name[at - 1] in _NEGATIONS]
+    sure = [at for at in verbs if name[at] not in _NOUN_VERBS]
+    # `order_pizza` and `pizza_order` have a predicate; `pizza_order_status` and a bare `order` have none.
+    outer = [at for at in verbs if len(name) > 1 and at in (0, len(name) - 1)]
+    start = end = 0
+    if found := negated or sure or outer:
+        start, end = found[0] - bool(negated), found[0] + 1
+        end += end < len(name) and name[end] in _PARTICLES
+    before, after = ([word for word in side if word not in _FILLERS] for side in (name[:start], name[end:]))
+    return before, name[start:end], after
+
+
+def _factors(name: list[str], subjects: Counter[str]) -> Factors:
+    """The first word besides the predicate is the topic if it precedes the predicate, or opens other names too."""
+    before, predicate, after = _split(name)
+    rest = before + after
+    has_topic = bool(before) or (bool(rest) and subjects[rest[0]] > 1 and (len(rest) > 1 or not predicate))
+    cut = has_topic + (has_topic and len(rest) > 1 and rest[1] in _PARTICLES and _is_verb(rest[0]))  # "top up"
+    topic, rest = rest[:cut], rest[cut:]
+    return Factors(topic=_join(topic), predicate=_join(predicate), object=_join(rest if topic or predicate else name))
+
+
+def _combine(parts: Sequence[Factors]) -> Factors:
+    """A combined intent has the values of all its parts."""
+    values = {category: {part.value(category) or "" for part in parts} - {""} for category in INTENT_CATEGORIES}
+    return Factors(**{category: " + ".join(sorted(found)) or None for category, found in values.items()})
+
+
+def _join(name: Sequence[str]) -> str | None:
+    joined = _SPACE_IN_CHINESE.sub("", " ".join(name))
+    return None if joined in ("", "none") else joined
