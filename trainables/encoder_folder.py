@@ -1,0 +1,61 @@
+"""An encoder on disk: three files in the Hugging Face layout, and the tokeniser that they describe."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Encoding, Tokenizer, normalizers
+
+from trainables.text import MAX_TOKENS, clip
+
+CONFIG = "config.json"
+TOKENIZER = "tokenizer.json"
+WEIGHTS = "model.safetensors"
+POOLING_KEY = "sentence_pooling"
+"""Our one addition to a config: "cls", or "mean", which is also what its absence means."""
+
+
+class EncoderFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config: dict[str, Any] = json.loads((path / CONFIG).read_bytes())
+        self.width = self._size("hidden_size", "dim", "d_model", "n_embd")
+        self.depth = self._size("num_hidden_layers", "n_layers", "num_layers", "n_layer")
+        self.pools_first = self.config.get(POOLING_KEY) == "cls"
+
+    @property
+    def multiply_adds(self) -> int:
+        """Of the dense layers, for one token."""
+        inner = self.config.get("intermediate_size") or self.config.get("hidden_dim") or 4 * self.width
+        return self.depth * self.width * (4 * self.width + 2 * inner)
+
+    def tokenise(self, texts: Sequence[str]) -> list[Encoding]:
+        """Offsets count characters of `clip(text)`."""
+        # One by one, because the batch call starts a thread pool as wide as the machine.
+        encodings = [self._tokenizer.encode(clip(text)) for text in texts]
+        for encoding in encodings:
+            encoding.pad(1)  # a tokeniser with no special tokens makes nothing of an empty text
+        return encodings
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_file(str(self.path / TOKENIZER))
+        tokenizer.no_padding()
+        # RoBERTa and its kin spend two positions on padding.
+        tokenizer.enable_truncation(min(MAX_TOKENS, self.config.get("max_position_embeddings", 512) - 2))
+        tokenizer.encode_special_tokens = True  # a user's "[SEP]" is text
+        steps = [normalizers.NFKC(), normalizers.Replace("’", "'")]
+        # bert-base-chinese, for one, has no capitals in its vocabulary and yet does not fold them.
+        if tokenizer.token_to_id("a") is not None and tokenizer.token_to_id("A") is None:
+            steps.append(normalizers.Lowercase())
+        own = tokenizer.normalizer
+        tokenizer.normalizer = normalizers.Sequence(steps if own is None else [*steps, own])
+        return tokenizer
+
+    def _size(self, *names: str) -> int:
+        for name in names:
+            if name in self.config:
+                return int(self.config[name])
+        raise ValueError(f"{CONFIG} gives no {names[0]}")
