@@ -1,0 +1,95 @@
+"""One of paper 1's networks, with its vocabularies."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from trainables import loop
+from trainables.batching import Batch
+from trainables.member import Floats, Task
+from trainables.scratch.cnn import CnnEncoder
+from trainables.scratch.embedding import Embedding
+from trainables.scratch.recipe import ScratchRecipe
+from trainables.scratch.rnn import RnnEncoder
+from trainables.scratch.tokens import Tokens, tokenise
+from trainables.vocabulary import PAD, Vocabulary
+
+_TYPICAL_TOKENS = 12
+_OVERHEAD = 2e6
+
+
+class ScratchNetwork(loop.Network):
+    def __init__(self, recipe: ScratchRecipe, words: int, characters: int, intents: int) -> None:
+        super().__init__()
+        self.embedding = Embedding(recipe, words, characters)
+        self.encoder = CnnEncoder(recipe) if recipe.kind == "cnn" else RnnEncoder(recipe)
+        self.head = nn.Linear(self.encoder.width, intents)
+        self.dropout = recipe.dropout
+
+    def forward(self, batch: Batch) -> Tensor:
+        vectors = self._drop(self.embedding(batch))  # (batch, length, input width)
+        return self.head(self._drop(self.encoder(vectors, batch["words"] != PAD)))
+
+    def _drop(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        # The same as nn.Dropout, whose Bernoulli sampler is several times slower on some CPUs.
+        return values * torch.rand_like(values).ge_(self.dropout).div_(1 - self.dropout)
+
+
+class ScratchMember:
+    def __init__(self, recipe: ScratchRecipe, vocabulary: Vocabulary, alphabet: Vocabulary, intents: int) -> None:
+        self.recipe, self.vocabulary, self.alphabet, self.intents = recipe, vocabulary, alphabet, intents
+        self.network = ScratchNetwork(recipe, len(vocabulary), len(alphabet), intents)
+
+    @classmethod
+    def untrained(cls, recipe: ScratchRecipe, task: Task) -> tuple[Self, Tokens]:
+        """A member with the task's vocabulary and random weights, and the training rows as it reads them."""
+        torch.manual_seed(task.seed)
+        texts = tokenise(task.train.texts)
+        vocabulary = Vocabulary.of(word for text in texts for word in text)
+        alphabet = Vocabulary.of("".join(vocabulary.tokens) if recipe.characters else "")
+        member = cls(recipe, vocabulary, alphabet, len(task.intents))
+        rows = member.encode(texts)
+        counts = np.bincount(rows.words.ravel(), minlength=len(vocabulary)).clip(min=1)
+        forgetting = member.network.embedding.forgetting
+        forgetting.copy_(torch.from_numpy(recipe.word_dropout / (recipe.word_dropout + counts)))
+        forgetting[PAD] = 0
+        return member, rows
+
+    @classmethod
+    def fit(cls, recipe: ScratchRecipe, task: Task) -> Self:
+        member, rows = cls.untrained(recipe, task)
+        loop.train(member.network, rows, member.encode(tokenise(task.watch.texts)), task, recipe.schedule)
+        return member
+
+    @classmethod
+    def load(cls, recipe: ScratchRecipe, folder: Path, device: str) -> Self:
+        saved = json.loads((folder / "vocabulary.json").read_bytes())
+        weights = load_file(folder / "weights.safetensors")
+        member = cls(recipe, Vocabulary(saved["words"]), Vocabulary(saved["characters"]), len(weights["head.bias"]))
+        member.network.load_state_dict(weights)
+        member.network.to(device).eval()
+        return member
+
+    @property
+    def cost(self) -> float:
+        return _TYPICAL_TOKENS * self.recipe.multiply_adds + self.network.head.weight.numel() + _OVERHEAD
+
+    def encode(self, texts: list[list[str]]) -> Tokens:
+        return Tokens(texts, self.vocabulary, self.alphabet if self.recipe.characters else None)
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        return loop.predict(self.network, self.encode(tokenise(texts)), self.intents)
+
+    def save(self, folder: Path) -> None:
+        saved = {"words": self.vocabulary.tokens, "characters": self.alphabet.tokens}
+        (folder / "vocabulary.json").write_text(json.dumps(saved), encoding="utf-8")
+        weights = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
+        (folder / "weights.safetensors").write_bytes(save(weights))
