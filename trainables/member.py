@@ -88,7 +88,6 @@ class Recipe(BaseModel, ABC):
 
     cheap: ClassVar[bool] = False
     """Whether it fits in seconds on a CPU, with no watch rows and no randomness worth a second seed."""
-    uses_factors: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, task: Task) -> Member: ...
@@ -107,6 +106,11 @@ class Recipe(BaseModel, ABC):
     def memory(self, shape: Shape) -> int:
         """A generous count of the bytes that a process needs to run `fit`."""
         return 2**30 + 16 * shape.rows * shape.intents
+
+    @property
+    def uses_factors(self) -> bool:
+        """Whether `fit` needs `Task.factors`."""
+        return False
 
     @property
     def pretrained(self) -> str | None:

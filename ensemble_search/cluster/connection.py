@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 import site
 import socket
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 import ray
 from ray._private import ray_constants
 from ray._private.utils import read_ray_address
+from ray._raylet import AuthenticationTokenLoader
 
 from ensemble_search.errors import UserError
 
@@ -24,6 +26,7 @@ _STAY_LOCAL = {
     # Binds to loopback, and skips looking up this machine's address through a public DNS address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+_LOCAL_TOKEN = secrets.token_hex(32)
 # Ray adds some 70 bytes to this folder's path for its sockets, whose paths may have 103.
 _LONGEST_TEMP_FOLDER = 22
 
@@ -85,7 +88,8 @@ def _local_ray() -> Iterator[None]:
     before = ray_constants.ENABLE_RAY_CLUSTER, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV
     ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     try:
-        with environment(_STAY_LOCAL):
+        with environment({**_STAY_LOCAL, "RAY_AUTH_TOKEN": _LOCAL_TOKEN}):
+            AuthenticationTokenLoader.instance().reset_cache()
             with environment(private_home):
                 ray.init(
                     address="local",
@@ -97,6 +101,7 @@ def _local_ray() -> Iterator[None]:
             yield
     finally:
         ray.shutdown()
+        AuthenticationTokenLoader.instance().reset_cache()
         ray_constants.ENABLE_RAY_CLUSTER, ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = before
         shutil.rmtree(home, ignore_errors=True)
 

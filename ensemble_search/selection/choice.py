@@ -1,0 +1,101 @@
+"""From a pool to the policy that ships, and to the other points on the accuracy-cost frontier."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ensemble_search.policy import Flags, Frozen, Mean, Policy, Stage, Vote
+from ensemble_search.selection.calibration import fit_temperature, log
+from ensemble_search.selection.cascade import build_cascade
+from ensemble_search.selection.greedy import Greedy
+from ensemble_search.selection.layers import Layers
+from ensemble_search.selection.pool import Pool
+from ensemble_search.selection.rejection import fit_detector, witnesses
+
+_MIN_CALIBRATION_ROWS = 50
+
+
+class Terms(Frozen):
+    """What a policy is chosen for."""
+
+    rule: Literal["vote", "mean"]
+    max_disagreement: float | None = None
+    """The cascade's bound, as a share of the select rows. None builds no cascade."""
+    rejects: bool = False
+    reject_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    policy: Policy
+    estimate: Flags
+    """For each select row, whether the same way of choosing, without that row's part, gets it right."""
+    best_single: str
+    """The member with the most select rows right; the cheapest among equals."""
+
+
+@dataclass(frozen=True)
+class Option:
+    policy: Policy
+    accuracy: float
+    """Of its best guess, on the select rows."""
+    cost: float
+
+
+def choose(layers: Layers, terms: Terms) -> Choice:
+    pool = layers.pool
+    members = list(pool.entry)
+    greedy = Greedy(pool, members)
+    rule, estimate = (layers.rule(layers.best()), layers.estimate()) if terms.rule == "vote" else greedy.choose()
+    return Choice(finish(pool, rule, members, terms), estimate, greedy.best_single())
+
+
+def options(layers: Layers, terms: Terms) -> list[Option]:
+    """The winner first; then cheaper ensembles, and each member alone."""
+    pool = layers.pool
+    members = list(pool.entry)
+    if terms.rule == "vote":
+        policies = [finish(pool, layers.rule(contender), members, terms) for contender in reversed(layers.front())]
+    else:
+        policies, allowed = [], members
+        while allowed:
+            rule, _ = Greedy(pool, allowed).choose()
+            policies.append(finish(pool, rule, allowed, terms))
+            dearest = max(_unit_cost(pool, part.member) for part in rule.parts)
+            allowed = [member for member in allowed if _unit_cost(pool, member) < dearest]
+    policies += [finish(pool, pool.alone(member), [member], terms) for member in members]
+    distinct = {policy.model_dump_json(): policy for policy in policies}.values()
+    return [
+        Option(each, float((pool.decide(each).best == pool.gold).mean()), pool.mean_cost(each)) for each in distinct
+    ]
+
+
+def finish(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], terms: Terms) -> Policy:
+    """Give a rule its detector, its early exits and its calibration, using only `allowed` members."""
+    last = Stage(rule=rule)
+    if terms.rejects:
+        members = witnesses(pool, rule, allowed, may_add_encoder=True)
+        last = Stage(rule=rule, detector=fit_detector(pool, rule, members, terms.reject_rate))
+    if terms.max_disagreement is None:
+        return _calibrated(pool, Policy(stages=(last,)))
+    return _calibrated(pool, build_cascade(pool, last, allowed, terms.max_disagreement))
+
+
+def _calibrated(pool: Pool, policy: Policy) -> Policy:
+    """A temperature for each exit, fitted on the rows that leave there. A vote keeps its members' own."""
+    decision = pool.decide(policy)
+    stages = []
+    for position, stage in enumerate(policy.stages):
+        rows = np.flatnonzero(decision.stages == position)
+        temperature = 1.0
+        if isinstance(stage.rule, Mean) and len(rows) >= _MIN_CALIBRATION_ROWS:
+            temperature = fit_temperature(log(decision.probabilities[rows]), pool.gold[rows])
+        stages.append(stage.model_copy(update={"temperature": temperature}))
+    return Policy(stages=tuple(stages))
+
+
+def _unit_cost(pool: Pool, member: str) -> float:
+    entry = pool.entry[member]
+    return entry.encoder_cost or entry.cost

@@ -1,0 +1,79 @@
+"""Scoring the vote of every subset of the voters at once.
+
+A subset is a bit mask over voters. For each row, the subsets that vote rightly are computed as one bit set, 64 subsets
+to a machine word.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemble_search.selection.vote import Ballots
+from trainables.member import Ints
+
+MAX_VOTERS = 12
+_ROWS_PER_BLOCK = 2048
+
+Scorer = Callable[[Ballots, Ints, Ints, Ints], Ints]
+"""`count_by_part`, or something that spreads it over a cluster."""
+
+
+def all_subsets(voters: int) -> Ints:
+    """Every subset of two or more: 4,083 for twelve voters."""
+    masks = np.arange(2**voters)
+    return masks[np.bitwise_count(masks) >= 2]
+
+
+def voters_of(subset: int) -> list[int]:
+    return [voter for voter in range(MAX_VOTERS) if subset >> voter & 1]
+
+
+def count_by_part(ballots: Ballots, gold: Ints, parts: Ints, subsets: Ints) -> Ints:
+    """(parts, subsets): how many rows of each part each subset's vote gets right."""
+    counts = np.zeros((parts.max() + 1, len(subsets)), dtype=np.int64)
+    for part, count in enumerate(counts):
+        rows = parts == part
+        count += count_correct(Ballots(ballots.labels[:, rows], ballots.margins[:, rows]), gold[rows], subsets)
+    return counts
+
+
+def count_correct(ballots: Ballots, gold: Ints, subsets: Ints) -> Ints:
+    """How many rows each subset's vote gets right."""
+    right = ballots.labels == gold
+    counts = np.full(len(subsets), right.all(axis=0).sum(), dtype=np.int64)
+    contested = np.flatnonzero(right.any(axis=0) & ~right.all(axis=0))
+    for start in range(0, len(contested), _ROWS_PER_BLOCK):
+        rows = contested[start : start + _ROWS_PER_BLOCK]
+        bits = _correct_bits(ballots.labels[:, rows], ballots.margins[:, rows], right[:, rows], subsets)
+        counts += np.unpackbits(bits.view(np.uint8), axis=1, count=len(subsets)).sum(axis=0, dtype=np.uint16)
+    return counts
+
+
+def _correct_bits(labels: Ints, margins: NDArray[np.float64], right: NDArray[np.bool], subsets: Ints) -> NDArray:
+    """(rows, words): bit s of a row says that subset s votes for its gold label."""
+    voters, rows = labels.shape
+    masks = subsets.astype(np.uint16)
+    voter_bits = (1 << np.arange(voters)).astype(np.uint16)
+    holds_voter = _pack((masks & voter_bits[:, None]) != 0)  # (voters, words)
+
+    # A voter's camp is the mask of all who voted as it did. Only a few distinct camps occur.
+    camps = ((labels[:, None] == labels) * voter_bits[:, None]).sum(axis=1, dtype=np.uint16)  # (voters, rows)
+    distinct, camp_ids = np.unique(camps, return_inverse=True)
+    is_majority = _pack(np.bitwise_count(distinct[:, None] & masks) > np.bitwise_count(masks) // 2)  # (camps, words)
+
+    everyone = np.arange(rows)
+    majority_right = is_majority[camp_ids[right.argmax(axis=0), everyone]]
+    has_majority, confident_right = np.zeros_like(majority_right), np.zeros_like(majority_right)
+    # From the least confident voter to the most: each takes over the subsets that hold it.
+    for voter in np.argsort(-margins, axis=0, kind="stable")[::-1]:
+        has_majority |= is_majority[camp_ids[voter, everyone]]
+        held = holds_voter[voter]
+        confident_right &= ~held
+        confident_right |= held * right[voter, everyone, None]
+    return majority_right | (confident_right & ~has_majority)
+
+
+def _pack(flags: NDArray[np.bool]) -> NDArray[np.uint64]:
+    packed = np.packbits(flags, axis=1)
+    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64)

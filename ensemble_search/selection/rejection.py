@@ -1,0 +1,73 @@
+"""Fitting a detector of texts that are out of scope."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ensemble_search.policy import Detector, Mean, Vote
+from ensemble_search.selection.pool import Pool
+from trainables.member import Floats
+
+_CONFIDENCE_SHARE = 0.15
+_PRIOR_ROWS = 20
+_MOST_REJECTED = 0.1
+
+
+def witnesses(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], may_add_encoder: bool) -> list[str]:
+    """The members whose top logits a detector reads: the rule's, and those that measure closeness at little cost."""
+    members = [part.member for part in rule.parts]
+    close = [member for member in allowed if pool.entry[member].closeness]
+    encoders = {None, *(pool.entry[member].encoder for member in members)}
+    if close and may_add_encoder and not any(pool.entry[member].encoder in encoders for member in close):
+        encoders.add(pool.entry[min(close, key=lambda member: pool.cost([member]))].encoder)
+    return list(dict.fromkeys(members + [member for member in close if pool.entry[member].encoder in encoders]))
+
+
+def fit_detector(pool: Pool, rule: Mean | Vote, members: Sequence[str], rate: float | None) -> Detector:
+    """It rejects `rate` of the in-scope rows or, without one, what best separates them from the out-of-scope rows."""
+    inside, outside = _features(pool.logits, rule, members), _features(pool.outside, rule, members)
+    centre, spread = inside.mean(axis=0), inside.std(axis=0) + 1e-3
+    close = np.array([pool.entry[member].closeness for member in members], dtype=float)
+    close = close if close.any() else np.ones(len(members))
+    weights = np.append((1 - _CONFIDENCE_SHARE) * close / close.sum(), _CONFIDENCE_SHARE)
+    if len(outside):
+        weights = _logistic((inside - centre) / spread, (outside - centre) / spread, prior=2 * weights)
+    weights /= spread
+    return Detector(
+        weights={member: float(weight) for member, weight in zip(members, weights, strict=False) if weight},
+        confidence_weight=float(weights[-1]),
+        threshold=_threshold(np.sort(inside @ weights), np.sort(outside @ weights), rate),
+    )
+
+
+def _features(logits: Mapping[str, Floats], rule: Mean | Vote, members: Sequence[str]) -> np.ndarray:
+    """(rows, members + 1), in the order of `Detector.score`'s weights."""
+    confidence = rule.combine(logits)[1].max(axis=1)
+    return np.stack([*(logits[member].max(axis=1) for member in members), np.log(confidence)], axis=1, dtype=np.float64)
+
+
+def _logistic(inside: np.ndarray, outside: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Logistic regression with equal class weights, drawn towards `prior` unless there are many out-of-scope rows."""
+    features = np.pad(np.concatenate([inside, outside]), ((0, 0), (0, 1)), constant_values=1)
+    is_inside = np.arange(len(features)) < len(inside)
+    row_weights = np.where(is_inside, len(outside) / len(inside), 1.0)
+    start, pull = np.append(prior, 0), np.append(np.full(len(prior), _PRIOR_ROWS / 4), 1e-3)
+    # Böhning's bound on the Hessian makes every step a descent.
+    bound = np.linalg.inv((features.T * row_weights) @ features / 4 + np.diag(pull))
+    weights = start.copy()
+    for _ in range(200):
+        errors = (1 + np.tanh(features @ weights / 2)) / 2 - is_inside
+        weights -= bound @ (features.T @ (row_weights * errors) + pull * (weights - start))
+    return weights[:-1]
+
+
+def _threshold(inside: np.ndarray, outside: np.ndarray, rate: float | None) -> float:
+    """Both are sorted. It lies between two scores, so that rounding moves no row across it."""
+    if rate is None:
+        rejected = np.arange(int(_MOST_REJECTED * len(inside)) + 1)
+        caught = np.searchsorted(outside, inside[rejected]) / max(1, len(outside))
+        count = int((caught - rejected / len(inside)).argmax())
+    else:
+        count = min(round(rate * len(inside)), len(inside) - 1)
+    below = np.concatenate([inside[:count], outside[outside < inside[count]]])
+    return float((below.max() + inside[count]) / 2 if len(below) else inside[0] - 1e-3)
