@@ -1,0 +1,119 @@
+"""Writing a model folder: aside, reloaded, checked against what the search stored, then renamed into place."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ensemble_search import stored
+from ensemble_search.bundle import Bundle
+from ensemble_search.errors import UserError
+from ensemble_search.files import folder_digests, replacing
+from ensemble_search.manifest import MANIFEST, Manifest, StoredMember
+from ensemble_search.policy import Frozen, Policy
+from ensemble_search.selection.calibration import softmax
+from trainables.catalog import AnyRecipe
+from trainables.factors import FactorTable
+from trainables.member import Floats
+from trainables.text import Language
+
+# A GPU trains and scores in reduced precision, and the check runs on this machine's CPU.
+_TOLERANCE = 0.02
+
+
+class Subject(Frozen):
+    """What every model of one search has in common."""
+
+    intents: tuple[str, ...]
+    language: Language
+    factors: FactorTable | None = None
+    oos_label: str | None = None
+    exact_encoders: bool = False
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A saved member, and the logits that it gave for some texts before it was saved."""
+
+    recipe: AnyRecipe
+    folder: Path
+    texts: Sequence[str]
+    logits: Floats
+
+
+def write_model(
+    folder: Path, subject: Subject, policy: Policy, members: Mapping[str, Shipped], encoders: Mapping[str, Path]
+) -> Bundle:
+    """`members` and `encoders` may hold more than the policy uses. Any earlier model stays until this one is whole."""
+    require_replaceable(folder)
+    used = {name: members[name] for name in policy.members}
+    shared = sorted({encoder for member in used.values() if (encoder := member.recipe.shared_encoder)})
+    inner = {name: f"encoders/{position}" for position, name in enumerate(shared)}
+    with replacing(folder) as aside:
+        for name, member in used.items():
+            _copy(member.folder, aside / "members" / name)
+        for name in shared:
+            _copy(encoders[name], aside / inner[name])
+        (aside / "README.md").write_text(_card(subject, policy, used), encoding="utf-8")
+        manifest = Manifest(
+            **dict(subject),
+            policy=policy,
+            members={name: StoredMember(recipe=each.recipe, folder=f"members/{name}") for name, each in used.items()},
+            encoders=inner,
+            files=folder_digests(aside),
+        )
+        (aside / MANIFEST).write_bytes(stored.dump(manifest))
+        bundle = Bundle.load(aside)
+        _check(bundle, used)
+    return bundle
+
+
+def require_replaceable(folder: Path) -> None:
+    """Only a model, even a damaged one, or an empty folder, is ever overwritten."""
+    if not folder.exists():
+        return
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")} if folder.is_dir() else {""}
+    if names - {MANIFEST, "README.md", "members", "encoders"} or (names and "members" not in names):
+        raise UserError(f"{folder} holds something that is not a model, and would be lost. Choose another --out.")
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.mkdir(parents=True)
+    for path in source.iterdir():
+        shutil.copyfile(path, target / path.name)
+
+
+def _check(bundle: Bundle, members: Mapping[str, Shipped]) -> None:
+    for part in bundle.manifest.policy.stages[-1].rule.parts:
+        member = members[part.member]
+        now = softmax(bundle.members[part.member].logits(member.texts), part.temperature)
+        gap = np.abs(now - softmax(member.logits, part.temperature)).max(axis=1).mean()
+        if not gap <= _TOLERANCE:
+            raise UserError(
+                f"The member {part.member} answers differently here than where it was trained (its confidences differ "
+                f"by {gap:.3f}), so no model was written. Check that every node runs the same library versions."
+            )
+    bundle.encoders.forget()
+
+
+def _card(subject: Subject, policy: Policy, members: Mapping[str, Shipped]) -> str:
+    rule = {"vote": "a vote", "mean": "a weighted mean"}[policy.stages[-1].rule.kind]
+    cascade = f", in a cascade of {len(policy.stages)} stages" if len(policy.stages) > 1 else ""
+    lines = [
+        "# Intent classifier",
+        "",
+        f"Made by Ensemble Search. It tells {len(subject.intents)} intents apart, which `{MANIFEST}` lists, using "
+        + (f"{rule} of {len(members)} members{cascade}." if len(members) > 1 else "a single member."),
+        "It rejects texts that look out of scope." if policy.rejects else "It rejects nothing but blank text.",
+        "Its accuracy is in the report of the search that made it. A pretrained encoder keeps its own licence.",
+        "",
+        "| Member | Family | Pretrained encoder |",
+        "|---|---|---|",
+        *(f"| {name} | {each.recipe.family} | {each.recipe.pretrained or ''} |" for name, each in members.items()),
+        "",
+        "    ensemble-search predict THIS_FOLDER utterances.txt",
+        "    ensemble-search serve THIS_FOLDER",
+    ]
+    return "\n".join(lines) + "\n"

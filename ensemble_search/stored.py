@@ -1,0 +1,47 @@
+"""Reading and writing the JSON files that describe a stored run or model."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ensemble_search.errors import UserError
+from ensemble_search.files import digest
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def dump(value: BaseModel) -> bytes:
+    """JSON with a `checksum` of the rest, so that a changed number or intent is noticed."""
+    fields = value.model_dump(mode="json")
+    return json.dumps({**fields, "checksum": _checksum(fields)}, indent=1, ensure_ascii=False).encode()
+
+
+def load(path: Path, kind: type[Stored], version: int, remedy: str) -> Stored:
+    try:
+        fields = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: it cannot be read as JSON ({error}). {remedy}") from error
+    if not isinstance(fields, dict) or "format" not in fields:
+        raise UserError(f"{path} is damaged, or was not written by Ensemble Search: it has no format version. {remedy}")
+    if fields["format"] != version:
+        raise UserError(
+            f"{path} has format version {fields['format']!r}, and this release reads version {version}. "
+            "Upgrade Ensemble Search to open it."
+        )
+    checksum = fields.pop("checksum", None)
+    try:
+        value = kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "string_pattern_mismatch":
+            raise UserError(f"{path} names a path outside its folder: {first['input']!r}. {remedy}") from error
+        raise UserError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}. {remedy}") from error
+    if checksum != _checksum(fields):
+        raise UserError(f"{path} is damaged: it was changed after it was written. {remedy}")
+    return value
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return digest(json.dumps(fields, sort_keys=True).encode())
