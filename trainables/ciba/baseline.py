@@ -1,0 +1,24 @@
+"""Kim's TextCNN: convolutions of three widths, their maxima over the text, and one linear layer."""
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batching import Batch
+from trainables.ciba.layers import Convolutions, Dropout, WordVectors, max_over_tokens
+from trainables.loop import Network
+from trainables.textcnn import KERNELS, TextCnnRecipe
+from trainables.vocabulary import PAD
+
+
+class TextCnnNetwork(Network):
+    def __init__(self, recipe: TextCnnRecipe, words: WordVectors, intents: int) -> None:
+        super().__init__()
+        self.words, self.drop = words, Dropout(recipe.dropout)
+        self.convolutions = Convolutions(words.width, recipe.filters, KERNELS)
+        self.head = nn.Linear(len(KERNELS) * recipe.filters, intents)
+
+    def forward(self, batch: Batch) -> Tensor:
+        vectors = self.drop(self.words(self.words.forget(batch["words"])))
+        features = torch.cat(self.convolutions(vectors), dim=-1)  # (batch, length, 3f)
+        # The ReLU follows the maximum, so padding that is set to zero changes nothing.
+        return self.head(self.drop(max_over_tokens(features * (batch["words"] != PAD)[..., None]).relu()))

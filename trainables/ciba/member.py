@@ -1,0 +1,133 @@
+"""One of paper 2's networks, with its vocabulary and its factors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict
+from safetensors.torch import load_file, save
+
+from trainables import loop
+from trainables.ciba.layers import WordVectors
+from trainables.ciba.layout import Layout
+from trainables.ciba.network import FactorVectors
+from trainables.ciba.recipe import WordRecipe
+from trainables.ciba.tokens import Tokens, bert_states, tokenise
+from trainables.ciba.vectors import read_vectors
+from trainables.encoders import Encoders
+from trainables.member import Floats, Task
+from trainables.query_type import QUERY_TYPES, query_type
+from trainables.vocabulary import PAD, Vocabulary
+
+_TYPICAL_TOKENS = 12
+# A file's vectors are scaled to this spread, about GloVe's own, so that one learning rate suits any file.
+_VECTOR_SPREAD = 0.4
+
+
+class Outline(BaseModel):
+    """What a training's data decide about the network's shape."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    intents: int
+    words: list[str]
+    spare_words: list[str]
+    """Words of the vectors file that training never saw."""
+    word_width: int
+    bert_width: int
+    layout: Layout
+
+
+class WordMember:
+    def __init__(self, recipe: WordRecipe, outline: Outline, encoders: Encoders) -> None:
+        self.recipe, self.outline, self._encoders = recipe, outline, encoders
+        self.vocabulary = Vocabulary([*outline.words, *outline.spare_words])
+        spare = len(outline.spare_words)
+        self.words = WordVectors(len(self.vocabulary) - spare, spare, outline.word_width)
+        self.network = recipe.network(self)
+
+    @classmethod
+    def untrained(cls, recipe: WordRecipe, task: Task) -> tuple[Self, Tokens]:
+        """A member with the task's vocabulary and first weights, and the training rows as it reads them."""
+        layout, texts = recipe.layout(task), tokenise(task.train.texts)
+        seen = Vocabulary.of(token for text in texts for token in text).tokens
+        words = dict.fromkeys([*seen, *(token for names in layout.tokens() for name in names for token in name)])
+        vectors = read_vectors(task.encoders.locate(recipe.vectors), words) if recipe.vectors else {}
+        outline = Outline(
+            intents=len(task.intents),
+            words=list(words),
+            spare_words=[word for word in vectors if word not in words],
+            word_width=next(map(len, vectors.values()), recipe.word_width),
+            bert_width=task.encoders.width(recipe.pretrained) if recipe.pretrained else 0,
+            layout=layout,
+        )
+        # BERT runs before the seed is set, as loading it may draw random numbers.
+        sentences, states = (
+            _name_vectors(recipe, layout, task.encoders),
+            _states(recipe, task.train.texts, task.encoders),
+        )
+        torch.manual_seed(task.seed)
+        member = cls(recipe, outline, task.encoders)
+        member._start_from(vectors, sentences)
+        types = None
+        if "query_type" in layout.names:
+            types = np.array([QUERY_TYPES.index(query_type(text)) for text in task.train.texts], dtype=np.int64)
+        rows = Tokens(texts, member.vocabulary, states, types)
+        counts = np.bincount(rows.words.ravel(), minlength=len(member.words.forgetting)).clip(min=1)
+        member.words.forgetting.copy_(torch.from_numpy(recipe.word_dropout / (recipe.word_dropout + counts)))
+        member.words.forgetting[PAD] = 0
+        return member, rows
+
+    @classmethod
+    def fit(cls, recipe: WordRecipe, task: Task) -> Self:
+        member, rows = cls.untrained(recipe, task)
+        loop.train(member.network, rows, member.encode(task.watch.texts), task, recipe.schedule)
+        return member
+
+    @classmethod
+    def load(cls, recipe: WordRecipe, folder: Path, encoders: Encoders, device: str) -> Self:
+        member = cls(recipe, Outline.model_validate_json((folder / "outline.json").read_bytes()), encoders)
+        member.network.load_state_dict(load_file(folder / "weights.safetensors"))
+        member.network.to(device).eval()
+        return member
+
+    @property
+    def cost(self) -> float:
+        per_token = self.recipe.multiply_adds(self.outline.word_width + self.outline.bert_width, self.outline.intents)
+        return _TYPICAL_TOKENS * per_token + self.network.get_parameter("head.weight").numel() + self.recipe.overhead
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return Tokens(tokenise(texts), self.vocabulary, _states(self.recipe, texts, self._encoders))
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        return loop.predict(self.network, self.encode(texts), self.outline.intents)
+
+    def save(self, folder: Path) -> None:
+        (folder / "outline.json").write_text(self.outline.model_dump_json(), encoding="utf-8")
+        weights = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
+        (folder / "weights.safetensors").write_bytes(save(weights))
+
+    @torch.no_grad()
+    def _start_from(self, vectors: dict[str, Floats], sentences: dict[str, Floats]) -> None:
+        if vectors:
+            table, ids = torch.from_numpy(np.stack(list(vectors.values()))), torch.tensor(self.vocabulary.ids(vectors))
+            table *= _VECTOR_SPREAD / table.square().mean().sqrt().clamp(min=1e-12)
+            learned = ids < self.words.table.num_embeddings
+            self.words.table.weight[ids[learned]] = table[learned]
+            self.words.spare.copy_(table[~learned])
+        for module in self.network.modules():
+            if isinstance(module, FactorVectors):
+                module.set_sentences(self.outline.layout, sentences)
+
+
+def _states(recipe: WordRecipe, texts: Sequence[str], encoders: Encoders) -> list[Floats] | None:
+    return bert_states(encoders, recipe.pretrained, texts) if recipe.pretrained else None
+
+
+def _name_vectors(recipe: WordRecipe, layout: Layout, encoders: Encoders) -> dict[str, Floats]:
+    names = sorted({name or "none" for names in layout.names.values() for name in names})
+    if not recipe.pretrained or not names:
+        return {}
+    return {name: read.sentence for name, read in zip(names, encoders.tokens(recipe.pretrained, names), strict=True)}

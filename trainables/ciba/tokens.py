@@ -1,0 +1,65 @@
+"""Texts as paper 2's networks read them: token ids, a frozen BERT's states and, for training, query types."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from trainables.batching import Batch, pad
+from trainables.encoders import Encoders, TokenStates
+from trainables.member import Floats, Ints
+from trainables.text import MAX_TOKENS, normalise, units
+from trainables.vocabulary import Vocabulary
+
+_TEXTS_PER_PASS = 512
+
+
+def tokenise(texts: Sequence[str]) -> list[list[str]]:
+    return [units(text)[:MAX_TOKENS] or [""] for text in texts]
+
+
+class Tokens:
+    """`states` holds each text's (tokens, width) from `bert_states`."""
+
+    def __init__(
+        self,
+        texts: Sequence[Sequence[str]],
+        vocabulary: Vocabulary,
+        states: Sequence[Floats] | None = None,
+        query_types: Ints | None = None,
+    ) -> None:
+        self.lengths = np.array([len(text) for text in texts], dtype=np.int64)
+        self.words = pad([vocabulary.ids(text) for text in texts])
+        self._states, self._query_types = states, query_types
+
+    def batch(self, rows: Ints) -> Batch:
+        longest = self.lengths[rows].max()
+        batch = {"words": torch.from_numpy(self.words[rows, :longest])}  # (batch, length)
+        if self._states is not None:
+            states = [torch.from_numpy(self._states[row]) for row in rows]
+            batch["states"] = torch.nn.utils.rnn.pad_sequence(states, batch_first=True)  # (batch, length, width)
+        if self._query_types is not None:
+            batch["query_types"] = torch.from_numpy(self._query_types[rows])
+        return batch
+
+
+def bert_states(encoders: Encoders, name: str, texts: Sequence[str]) -> list[Floats]:
+    """For each text, one state for each of `tokenise`'s tokens."""
+    states: list[Floats] = []
+    for start in range(0, len(texts), _TEXTS_PER_PASS):
+        part = texts[start : start + _TEXTS_PER_PASS]
+        normalised = [normalise(text) for text in part]
+        states.extend(map(align, normalised, tokenise(part), encoders.tokens(name, normalised)))
+    return states
+
+
+def align(text: str, tokens: Sequence[str], subwords: TokenStates) -> Floats:
+    """A token's state is the mean of the subwords that overlap it in `text`, or zero if BERT read none."""
+    spans, end = [], 0
+    for token in tokens:
+        start = text.find(token, end)
+        end = start + len(token)
+        spans.append((start, end))
+    starts, ends = np.array(spans).T[..., None]
+    overlap = ((subwords.offsets[:, 0] < ends) & (subwords.offsets[:, 1] > starts)).astype(np.float32)
+    return overlap / overlap.sum(axis=1, keepdims=True).clip(min=1) @ subwords.states
