@@ -9,7 +9,10 @@ from safetensors.numpy import save_file
 from tokenizers import BertWordPieceTokenizer
 
 WIDTH, DEPTH, INNER, POSITIONS = 32, 2, 64, 130
-_CHINESE = "你好早上晚再见谢我想要请问帮给的了吗呢么什怎样是不有在今明天气下雨冷热温度播放听音乐歌曲一首来打开关闭订票去北京海查询多少点电话"
+_CHINESE = (
+    "你好早上晚再见谢我想要请问帮给的了吗呢么什怎样是不有在今明天气"
+    "下雨冷热温度播放听音乐歌曲一首来打开关闭订票去北京海查询多少点电话"
+)
 
 
 def make_tiny_encoder(folder: Path) -> Path:

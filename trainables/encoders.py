@@ -1,7 +1,7 @@
 """The pretrained encoders that one process uses, each loaded once and run once per text."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,7 +64,15 @@ class Encoder:
         return vectors
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        return self.pooled(texts)
+        """Unit vectors, (texts, 2 * width): the middle layer's mean beside the last layer's vector.
+
+        The last layer keeps what a text is about; the middle one also keeps how it is worded, which tells close intents
+        apart.
+        """
+        vectors = np.empty((len(texts), 2 * self.folder.width), dtype=np.float32)
+        for rows, _, (middle, last) in self._passes(texts):
+            vectors[rows] = unit(np.hstack([unit(middle.mean(axis=1)), unit(self._pool(last))]))
+        return vectors
 
     def tokens(self, texts: Sequence[str]) -> list[TokenStates]:
         found = {}
@@ -95,7 +103,7 @@ class Encoder:
 
     @cached_property
     def _runner(self) -> _Runner:
-        layers = [self.folder.depth]
+        layers = [self.folder.depth // 2, self.folder.depth]
         if self._device == "cpu" and self.has_fast_form:
             from trainables.onnx_encoder import OnnxEncoder
 
@@ -108,10 +116,10 @@ class Encoder:
 class Encoders:
     """`locate` gives the local folder of an encoder's name, or the local path of one of a recipe's `files`.
 
-    `exact` forces float32, in place of int8 on a CPU and mixed precision on a GPU.
+    The encoders named in `exact` run in float32, in place of int8 on a CPU and mixed precision on a GPU.
     """
 
-    def __init__(self, locate: Callable[[str], Path], device: str = "cpu", exact: bool = False) -> None:
+    def __init__(self, locate: Callable[[str], Path], device: str = "cpu", exact: Collection[str] = ()) -> None:
         self.locate = locate
         self.device = device
         self.exact = exact
@@ -119,7 +127,7 @@ class Encoders:
         self._vectors: defaultdict[str, dict[str, Floats]] = defaultdict(dict)
 
     def embed(self, name: str, texts: Sequence[str]) -> Floats:
-        """Unit vectors, (texts, width). They are kept until `forget`, so that several heads share one pass."""
+        """Unit vectors, (texts, 2 * width). They are kept until `forget`, so that several heads share one pass."""
         if not len(texts):
             return self._open(name).embed([])
         known = self._vectors[name]
@@ -149,7 +157,7 @@ class Encoders:
 
     def _open(self, name: str) -> Encoder:
         if name not in self._encoders:
-            self._encoders[name] = Encoder(self.locate(name), self.device, self.exact)
+            self._encoders[name] = Encoder(self.locate(name), self.device, name in self.exact)
         return self._encoders[name]
 
 

@@ -46,10 +46,10 @@ class FinetunedRecipe(Recipe):
         agreement = check_fast_form(folder, task.train.texts[:: -(-len(task.train.texts) // _CHECKED_TEXTS)])
         int8 = np.array([agreement is not None and agreement >= MIN_AGREEMENT])
         save_file({"intents": head, "int8": int8}, folder / _HEAD)
-        return FinetunedMember(folder, task.device, task.encoders.exact, scratch)
+        return FinetunedMember(folder, task.device, self.encoder in task.encoders.exact, scratch)
 
     def load(self, folder: Path, encoders: Encoders, device: str = "cpu") -> FinetunedMember:
-        return FinetunedMember(folder, device, encoders.exact)
+        return FinetunedMember(folder, device, self.encoder in encoders.exact)
 
     def suggest(self, trial: Trial) -> Self:
         drawn = {

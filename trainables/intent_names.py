@@ -1,0 +1,30 @@
+"""Intents' names as one more training text each, which helps most where an intent has few rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+
+from trainables.member import Examples, Task
+
+_BREAK = regex.compile(r"[^\p{L}\p{M}\p{N}]+|(?<=\p{Ll})(?=\p{Lu})")
+_NUMBER = regex.compile(r"\p{N}+")
+
+
+def intent_phrases(intents: Sequence[str]) -> list[str]:
+    """`PlayMusic` and `play_music` both give "play music"."""
+    return [_BREAK.sub(" ", intent).strip().lower() for intent in intents]
+
+
+def with_intent_phrases(task: Task) -> Examples:
+    """The training rows, then the phrase of each intent that has rows.
+
+    Names that differ only in a number, as `3` and `4` or `faq_3` and `faq_4` do, say nothing and are left out.
+    """
+    phrases = intent_phrases(task.intents)
+    _, kinds, counts = np.unique(
+        [_NUMBER.sub("", phrase).strip() for phrase in phrases], return_inverse=True, return_counts=True
+    )
+    named = [label for label in np.unique(task.train.labels) if phrases[label] and counts[kinds[label]] == 1]
+    texts = [*task.train.texts, *(phrases[label] for label in named)]
+    return Examples(texts, np.concatenate([task.train.labels, np.array(named, dtype=np.int64)]))
