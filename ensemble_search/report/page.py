@@ -1,0 +1,63 @@
+"""report.html: one file that needs no network."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ensemble_search.report import charts, views, wording
+from ensemble_search.report.confidence import BINS
+from ensemble_search.report.evaluation import rejection_rates
+from ensemble_search.report.intents import FEW_ROWS, MOST_CONFUSIONS
+from ensemble_search.report.model import Report
+
+_FILTERS = (
+    charts.short_number,
+    wording.counted,
+    wording.duration,
+    wording.excerpt,
+    wording.listed,
+    wording.megabytes,
+    wording.p_value,
+    wording.percent,
+    wording.points,
+)
+
+
+def render_page(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {each.__name__: each for each in _FILTERS} | {"number": "{:,}".format}
+    environment.globals |= {
+        "charts": charts,
+        "views": views,
+        "rejection_rates": rejection_rates,
+        "BINS": BINS,
+        "FEW_ROWS": FEW_ROWS,
+        "MOST_CONFUSIONS": MOST_CONFUSIONS,
+    }
+    script = _asset("tables.js")
+    return environment.get_template("report.html").render(
+        report=report,
+        shown=report.shown,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _printable(value: Any) -> Any:
+    return wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

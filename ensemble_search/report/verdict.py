@@ -1,0 +1,111 @@
+"""Whether the ensemble was worth it: the winner against the best single member, and against the paper's vote."""
+
+from typing import Literal
+
+import numpy as np
+
+from ensemble_search.outcome import Outcome
+from ensemble_search.policy import Flags, Frozen, Vote
+from ensemble_search.report import wording
+from ensemble_search.report.papers import best_subset, scored_test
+from ensemble_search.report.statistics import Gain
+from ensemble_search.selection.exhaustive import voters_of
+from ensemble_search.selection.layers import Layers
+from ensemble_search.selection.pool import Pool
+from ensemble_search.selection.vote import Ballots, vote
+
+Source = Literal["test", "cross-fitted"]
+Finding = Literal["better", "unclear", "worse", "single"]
+
+
+class Rival(Frozen):
+    """Chosen on the select rows."""
+
+    names: list[str]
+    accuracy: float
+    cost: float
+    gain: Gain | None
+    """The winner's, over this rival. None where the rival is the winner."""
+
+
+class Verdict(Frozen):
+    finding: Finding
+    title: str
+    text: str
+    source: Source
+    best_single: Rival
+    best_vote: Rival | None
+    vote_over_single: Gain | None
+
+
+def judge(outcome: Outcome, cost: float) -> Verdict:
+    """`cost` is the winner's mean cost for a text."""
+    select, test, name = outcome.layers, scored_test(outcome), outcome.choice.best_single
+    rule = outcome.choice.policy.stages[-1].rule
+    members = [part.member for part in rule.parts]
+    if outcome.test and test:
+        winner, single = outcome.test.decision.best[test.pool.rows] == test.pool.gold, test.pool.correct[name]
+    else:
+        winner, single = outcome.choice.estimate, _cross_fitted_single(select.pool)
+
+    def rival(names: list[str], its_members: list[str], right: Flags, is_winner: bool) -> Rival:
+        return Rival(
+            names=names,
+            accuracy=(winner if is_winner else right).mean(),
+            cost=select.pool.cost(its_members),
+            gain=None if is_winner else Gain.of(right, winner),
+        )
+
+    best_single, best_vote, vote_over_single = rival([name], [name], single, members == [name]), None, None
+    if len(select.subsets):
+        subset = int(select.subsets[best_subset(select, select.accuracy)])
+        voted = _voted_rightly(test, subset) if test else _cross_fitted_vote(select)
+        is_winner = isinstance(rule, Vote) and members == select.members(subset)
+        best_vote = rival(select.names(subset), select.members(subset), voted, is_winner)
+        vote_over_single = Gain.of(single, winner if is_winner else voted)
+    finding, title, text = _words(members, len(select.pool.entries), best_single, cost)
+    return Verdict(
+        finding=finding,
+        title=title,
+        text=text,
+        source="test" if test else "cross-fitted",
+        best_single=best_single,
+        best_vote=best_vote,
+        vote_over_single=vote_over_single,
+    )
+
+
+def _words(members: list[str], pool_size: int, single: Rival, cost: float) -> tuple[Finding, str, str]:
+    if len(members) == 1 or single.gain is None:
+        reason = "No ensemble did better on the select rows." if pool_size > 1 else "The pool had no other member."
+        return "single", f"A single member shipped: {members[0]}.", reason
+    gain = single.gain
+    text = (
+        f"Against the best single member, {single.names[0]}, it wins {wording.counted(gain.gained, 'row')} "
+        f"and loses {gain.lost:,}: {wording.gain(gain)}"
+    )
+    text += f", at {cost / single.cost:,.1f} times the cost." if single.cost else "."
+    if not gain.clear:
+        title = "The ensemble is ahead, but within chance." if gain.value > 0 else "The ensemble shows no gain."
+        return "unclear", title, text
+    if gain.value > 0:
+        return "better", "The ensemble was worth it.", text
+    return "worse", "The ensemble was not worth it.", text
+
+
+def _voted_rightly(layers: Layers, subset: int) -> Flags:
+    voters = voters_of(subset)
+    return vote(Ballots(layers.first.labels[voters], layers.first.margins[voters])).labels[0] == layers.pool.gold
+
+
+def _cross_fitted_single(pool: Pool) -> Flags:
+    """For each row, whether the member that the other parts choose gets it right."""
+    right = np.stack([pool.correct[name] for name in sorted(pool.entry, key=lambda name: pool.cost([name]))])
+    chosen = np.array([right[:, pool.parts != part].sum(axis=1).argmax() for part in range(pool.parts.max() + 1)])
+    return right[chosen[pool.parts], np.arange(len(pool.gold))]
+
+
+def _cross_fitted_vote(layers: Layers) -> Flags:
+    total, parts = layers.counts.sum(axis=0), layers.pool.parts
+    chosen = [int(layers.subsets[best_subset(layers, total - own)]) for own in layers.counts]
+    return np.stack([_voted_rightly(layers, subset) for subset in chosen])[parts, np.arange(len(parts))]

@@ -1,0 +1,142 @@
+"""What shipped: its members, what it costs, its cascade, and the other points on the accuracy-cost frontier."""
+
+from typing import Literal
+
+import numpy as np
+
+from ensemble_search.outcome import Outcome
+from ensemble_search.policy import Frozen, Mean, Policy, Vote
+from ensemble_search.report.guesses import Guesses
+from ensemble_search.report.papers import scored_test
+from ensemble_search.report.statistics import Rate
+from ensemble_search.report.wording import counted
+from ensemble_search.selection.pool import OUT_OF_SCOPE, Pool, reached
+
+
+class Winner(Frozen):
+    id: str
+    kind: Literal["single", "vote", "mean"]
+    description: str
+    members: list[str]
+    """All that the model holds, including any that only help to reject."""
+    weights: dict[str, float] | None
+    refitted: list[str]
+    cost: float
+    bytes: int
+    latency_ms: float
+
+
+class Exit(Frozen):
+    members: list[str]
+    """Those that first run at this stage."""
+    cost: float
+    """Of a text that leaves here."""
+    share: float
+    accuracy: float | None
+
+
+class CascadeRun(Frozen):
+    """On in-scope rows."""
+
+    exits: list[Exit]
+    disagreement: Rate | None
+    """How often the decision is not the full ensemble's. None if the members were not scored on these rows."""
+    full_accuracy: float | None
+
+
+class Cascade(Frozen):
+    bound: float | None
+    full_cost: float
+    select: CascadeRun
+    test: CascadeRun | None
+
+
+class Point(Frozen):
+    description: str
+    members: list[str]
+    accuracy: float
+    """On the select rows."""
+    cost: float
+    shipped: bool
+    on_frontier: bool
+
+
+def describe(policy: Policy) -> str:
+    rule = policy.stages[-1].rule
+    members = counted(len(rule.parts), "member")
+    if len(rule.parts) == 1:
+        return f"{rule.parts[0].member} alone"
+    if isinstance(rule, Vote):
+        return f"a vote of {counted(len(rule.groups), 'architecture')} ({members})"
+    cascade = f", in a cascade of {len(policy.stages)} stages" if len(policy.stages) > 1 else ""
+    return f"a weighted mean of {members}{cascade}"
+
+
+def winner_of(outcome: Outcome, guesses: Guesses) -> Winner:
+    """`guesses` are the winner's on the in-scope select rows."""
+    policy, pool = outcome.choice.policy, outcome.layers.pool
+    rule = policy.stages[-1].rule
+    total = sum(part.weight for part in rule.parts)
+    return Winner(
+        id=outcome.manifest.id,
+        kind=rule.kind if len(rule.parts) > 1 else "single",
+        description=describe(policy),
+        members=list(policy.members),
+        weights={part.member: part.weight / total for part in rule.parts} if isinstance(rule, Mean) else None,
+        refitted=outcome.refitted,
+        cost=np.array([pool.cost(members) for members in reached(policy)])[guesses.stages].mean(),
+        bytes=outcome.model_bytes,
+        latency_ms=outcome.latency_ms,
+    )
+
+
+def cascade_of(outcome: Outcome, guesses: Guesses) -> Cascade | None:
+    policy, pool = outcome.choice.policy, outcome.layers.pool
+    if len(policy.stages) == 1:
+        return None
+    seen = reached(policy)
+
+    def run(stages: np.ndarray, right: np.ndarray, scored: Pool | None) -> CascadeRun:
+        exits = [
+            Exit(
+                members=list(members[len(seen[stage - 1]) if stage else 0 :]),
+                cost=pool.cost(members),
+                share=(stages == stage).mean(),
+                accuracy=right[stages == stage].mean() if stage in stages else None,
+            )
+            for stage, members in enumerate(seen)
+        ]
+        if scored is None:
+            return CascadeRun(exits=exits, disagreement=None, full_accuracy=None)
+        early, full = (Guesses.from_logits(each, scored.logits) for each in (policy, policy.without_cascade()))
+        differs = (early.best != full.best) | (early.rejected != full.rejected)
+        return CascadeRun(exits=exits, disagreement=Rate.of(differs), full_accuracy=(full.best == scored.gold).mean())
+
+    tested = None
+    if (test := outcome.test) and (inside := test.gold != OUT_OF_SCOPE).any():
+        layers, right = scored_test(outcome), test.decision.best == test.gold
+        tested = run(test.decision.stages[inside], right[inside], layers.pool if layers else None)
+    return Cascade(
+        bound=outcome.terms.max_disagreement,
+        full_cost=pool.cost(policy.stages[-1].members),
+        select=run(guesses.stages, guesses.best == pool.gold, pool),
+        test=tested,
+    )
+
+
+def frontier(outcome: Outcome) -> list[Point]:
+    """What `select` can choose from, cheapest first."""
+    points, best = [], -1.0
+    for option in sorted(outcome.options, key=lambda option: (option.cost, -option.accuracy)):
+        points.append(
+            Point(
+                description=describe(option.policy),
+                members=list(option.policy.members),
+                accuracy=option.accuracy,
+                cost=option.cost,
+                shipped=option.policy == outcome.choice.policy,
+                on_frontier=option.accuracy > best,
+            )
+        )
+        best = max(best, option.accuracy)
+    return points

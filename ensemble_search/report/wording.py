@@ -1,0 +1,76 @@
+"""How figures and users' texts are written, in the terminal and in the page alike."""
+
+from collections.abc import Sequence
+
+import regex
+from rich.cells import cell_len
+
+from ensemble_search.report.statistics import Gain, Rate
+
+ABSENT = "-"
+
+_LONGEST_EXCERPT = 500
+# Controls, line separators and direction overrides. Joiners stay: Hindi, Persian and emoji need them.
+_UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
+
+
+def excerpt(text: str, longest: int = _LONGEST_EXCERPT) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """On one line, and unable to steer a terminal."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def percent(share: float | None, digits: int = 2) -> str:
+    return ABSENT if share is None else f"{100 * share:.{digits}f}%"
+
+
+def points(difference: float | None) -> str:
+    """A difference between two shares, in percentage points."""
+    return ABSENT if difference is None else f"{100 * difference:+z.2f}"
+
+
+def rate(value: Rate) -> str:
+    return f"{percent(value.value)} (95% interval {100 * value.low:.2f} to {100 * value.high:.2f})"
+
+
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def gain(value: Gain) -> str:
+    interval = f"95% interval {points(value.low)} to {points(value.high)}"
+    return f"{points(value.value)} points ({interval}, {p_value(value.p_value)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    shown = ", ".join(excerpt(name, 80) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{2 if size < 1e6 else 1}f} MB"
+
+
+def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """Indented lines with columns that line up, wide characters included. `align` has a < or > for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        room = " " * (width - cell_len(cell))
+        return cell + room if side == "<" else room + cell
+
+    return [("  " + "  ".join(map(padded, row, widths, align))).rstrip() for row in cells]
