@@ -1,27 +1,176 @@
 """What is worth fixing in labelled data, found before any training."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ensemble_search.data.dataset import Splits
+from ensemble_search.data.dataset import Dataset, Splits
+from ensemble_search.data.lookalikes import look_alikes
+from ensemble_search.data.messages import count, printable, quote, some
 from ensemble_search.errors import UserError
+from trainables.text import MAX_CHARACTERS, MAX_TOKENS, normalise, units
+
+FEW_ROWS = 5
+"""An intent with fewer rows than this is hard to learn, and can hardly be evaluated."""
+IMBALANCE = 10
+"""How many times the smallest intent's rows the largest must have for a warning."""
+_READING_WARNINGS = 20
+# A replacement character; UTF-8 that was once read as Windows-1252; or a text that was saved as question marks.
+_DAMAGED = re.compile("\ufffd|Ã[\xa0-\xbf]|â€|^[?]{4,}$")
 
 
 @dataclass(frozen=True)
 class Findings:
     rows: int
+    """Training rows."""
     intents: dict[str, int]
+    """Training rows of each intent, the largest first."""
     warnings: list[str]
+    """Each is one line, with control characters escaped. Their number and length do not grow with the data."""
 
 
 def check(splits: Splits) -> Findings:
-    return Findings(len(splits.train), dict(Counter(splits.train.labels)), list(splits.train.warnings))
+    train = splits.train
+    intents = dict(sorted(Counter(train.labels).items(), key=lambda item: (-item[1], item[0])))
+    named = {"training": train, "validation": splits.validation, "test": splits.test}
+    parts = {split: part for split, part in named.items() if part is not None}
+    warnings = [warning for part in parts.values() for warning in part.warnings]
+    if len(warnings) > _READING_WARNINGS:
+        warnings[_READING_WARNINGS:] = [f"{count(len(warnings) - _READING_WARNINGS, 'more warning')} from reading."]
+    warnings.extend(_label_warnings(train, intents))
+    # For each split so far: the first row of each text, in the form in which members read it.
+    earlier: dict[str, dict[str, int]] = {}
+    for split, part in parts.items():
+        keys = list(map(normalise, part.texts))
+        first = _first_rows(keys)
+        warnings.extend(_repeats(split, part, keys, first))
+        warnings.extend(_unreadable(split, part))
+        warnings.extend(_unseen(split, part, intents))
+        for other, rows in earlier.items():
+            warnings.extend(_overlap(split, part, keys, other, parts[other], rows))
+        earlier[split] = first
+    return Findings(len(train), intents, warnings)
 
 
 def require_trainable(splits: Splits) -> None:
-    if len(splits.train.intents) < 2:
-        raise UserError(f"{splits.name}: a classifier needs at least two intents.")
+    train = splits.train
+    if not len(train):
+        raise UserError(f"{printable(splits.name)} has no rows with both a text and a label.")
+    if len(train.intents) < 2:
+        raise UserError(
+            f"{train.files[0]} has only one intent, {quote(train.intents[0])}, and a classifier needs at least two "
+            "intents. Add rows of another or, if the wrong column was read, set --label-column."
+        )
 
 
 def render(findings: Findings) -> str:
-    return "\n".join([f"{findings.rows} rows, {len(findings.intents)} intents", *findings.warnings])
+    """The warnings come last, where they stay in view below a long list of intents."""
+    digits = len(f"{max(findings.intents.values(), default=0):,}")
+    lines = [f"{count(findings.rows, 'row')}, {count(len(findings.intents), 'intent')}", ""]
+    for intent, rows in findings.intents.items():
+        lines.append(f"  {rows:>{digits},}  {rows / findings.rows:6.1%}  {printable(intent)}")
+    lines += ["", f"{count(len(findings.warnings), 'warning')}:" if findings.warnings else "No warnings."]
+    return "\n".join([*lines, *(f"- {printable(warning)}" for warning in findings.warnings)])
+
+
+def _place(part: Dataset, row: int) -> str:
+    return f"{part.files[row]} line {part.lines[row]}"
+
+
+def _first_rows(values: Sequence[str]) -> dict[str, int]:
+    return dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
+
+
+def _label_warnings(train: Dataset, intents: dict[str, int]) -> Iterator[str]:
+    first = _first_rows(train.labels)
+
+    def show(label: str) -> str:
+        return f"{quote(label)} ({count(intents[label], 'row')}, {_place(train, first[label])})"
+
+    if len(train) >= 20 and len(intents) > len(train) / 2:
+        yield (
+            f"Most labels have a single row ({count(len(intents), 'intent')} in {count(len(train), 'row')}). "
+            "If the wrong column was read, set --text-column and --label-column."
+        )
+    if groups := look_alikes(intents):
+        listed = some(groups, lambda group: some(group, show, " and ", shown=3), "; ")
+        yield f"Labels that look alike are kept as different intents: {listed}."
+    if rare := [label for label in reversed(intents) if intents[label] < FEW_ROWS]:
+        listed = some(rare, show)
+        yield f"{count(len(rare), 'intent')} with fewer than {FEW_ROWS} rows, too few to evaluate well: {listed}."
+    largest, smallest = next(iter(intents), ""), next(reversed(intents), "")
+    if intents and intents[largest] >= IMBALANCE * intents[smallest]:
+        yield (
+            f"The intents are imbalanced: {quote(largest)} has {count(intents[largest], 'row')} "
+            f"({intents[largest] / len(train):.0%}) and {quote(smallest)} has {intents[smallest]:,}. "
+            "Look at macro-F1 as well as accuracy."
+        )
+
+
+def _repeats(split: str, part: Dataset, keys: Sequence[str], first: dict[str, int]) -> Iterator[str]:
+    """Texts that come again under the same intent, or under another."""
+    duplicates: list[tuple[int, int]] = []
+    conflicts: dict[int, int] = {}
+    relabelled: dict[tuple[int, str], int] = {}
+    for row, key in enumerate(keys):
+        original = first[key]
+        if part.labels[row] != part.labels[original]:
+            conflicts.setdefault(original, row)
+            original = relabelled.setdefault((original, part.labels[row]), row)
+        if original != row:
+            duplicates.append((original, row))
+
+    def conflict(rows: tuple[int, int]) -> str:
+        sides = (f"{quote(part.labels[row])} in {_place(part, row)}" for row in rows)
+        return f"{quote(part.texts[rows[0]])} is {' and '.join(sides)}"
+
+    def duplicate(rows: tuple[int, int]) -> str:
+        same_file = part.files[rows[0]] == part.files[rows[1]]
+        return (
+            f"{_place(part, rows[1])} repeats {f'line {part.lines[rows[0]]}' if same_file else _place(part, rows[0])}"
+        )
+
+    if conflicts:
+        listed = some(list(conflicts.items()), conflict, "; ")
+        yield f"Conflicting labels for {count(len(conflicts), split + ' text')}: {listed}."
+    if duplicates:
+        yield f"{count(len(duplicates), f'duplicate {split} row')}: {some(duplicates, duplicate, '; ')}."
+
+
+def _unreadable(split: str, part: Dataset) -> Iterator[str]:
+    """Texts that members will not see as they were written."""
+    long = [
+        row
+        for row, text in enumerate(part.texts)
+        if len(text) > MAX_TOKENS and (len(text) > MAX_CHARACTERS or len(units(text)) > MAX_TOKENS)
+    ]
+    if long:
+        yield (
+            f"{count(len(long), f'long {split} text')} will be cut, as members read at most {MAX_CHARACTERS:,} "
+            f"characters and neural ones {MAX_TOKENS} tokens: {some(long, lambda row: _place(part, row))}."
+        )
+    suspects = ((row, text) for row, text in enumerate(part.texts) if text[0] == "?" or not text.isascii())
+    if damaged := [row for row, text in suspects if _DAMAGED.search(text)]:
+        listed = some(damaged, lambda row: f"{quote(part.texts[row])} in {_place(part, row)}")
+        yield f"A wrong encoding seems to have damaged {count(len(damaged), split + ' text')}: {listed}."
+
+
+def _unseen(split: str, part: Dataset, intents: dict[str, int]) -> Iterator[str]:
+    unseen = Counter(label for label in part.labels if label not in intents)
+    if unseen:
+        first = _first_rows(part.labels)
+        listed = some(list(unseen), lambda label: f"{quote(label)} ({_place(part, first[label])})", shown=10)
+        outcome = ", which count as errors" if split == "test" else ""
+        yield f"Labels that training never saw are on {count(unseen.total(), split + ' row')}{outcome}: {listed}."
+
+
+def _overlap(
+    split: str, part: Dataset, keys: Sequence[str], other: str, source: Dataset, rows: dict[str, int]
+) -> Iterator[str]:
+    if shared := [row for row, key in enumerate(keys) if key in rows]:
+        listed = some(shared, lambda row: f"{_place(part, row)} is {_place(source, rows[keys[row]])}", "; ")
+        yield (
+            f"Overlap: the text of {count(len(shared), split + ' row')} is also in the {other} data, "
+            f"which flatters the {split} score: {listed}."
+        )

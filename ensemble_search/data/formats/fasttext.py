@@ -1,0 +1,26 @@
+"""fastText's training format: a line holds a text and, anywhere in it, tokens that start with `__label__`."""
+
+import re
+
+from ensemble_search.data.decoding import split_lines
+from ensemble_search.data.table import Table, collect
+
+# fastText separates tokens at these ASCII characters only.
+_SPACE = r" \t\v\f\0\n"
+_LABEL = re.compile(rf"(?<![^{_SPACE}\ufeff])__label__([^{_SPACE}]*)[{_SPACE}]*")
+
+
+def recognises(head: str, strict: bool) -> bool:
+    """Whether a file's first lines are in this format. With `strict`, as for a `.csv`, it can have no header."""
+    labels = [_LABEL.findall(line) for line in head.split("\n") if line.strip()]
+    # `__label__a,some text` is CSV.
+    labelled = [bool(found) and not re.search("[,;].", found[0]) for found in labels]
+    return any(labelled) and (labelled[0] or not strict) and sum(labelled) >= len(labelled) / 4
+
+
+def read(text: str, name: str) -> Table:
+    def pair(line: str) -> tuple[str, str]:
+        return _LABEL.sub("", line), "#".join(filter(None, _LABEL.findall(line)))
+
+    lines, rows = collect(name, enumerate(map(pair, split_lines(text, name)), 1))
+    return Table(name, lines, rows, paired=True)

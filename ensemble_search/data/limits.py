@@ -1,0 +1,27 @@
+"""The most that a labelled file may hold. Each limit is far above real use, and docs/data.md states it."""
+
+from ensemble_search.errors import UserError
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES = 512 * 2**20
+"""For what a workbook or a Parquet file unpacks to."""
+MAX_ROWS = 2_000_000
+MAX_LINES = 4_000_000
+"""For CSV and fastText files, empty lines included."""
+MAX_CELLS = 20_000_000
+MAX_INTENTS = 10_000
+MAX_TEXT_LENGTH = 100_000
+MAX_LABEL_LENGTH = 1_000
+MAX_NESTING = 50
+MAX_YAML_LENGTH = 32 * 2**20
+"""In characters. YAML is slow to parse, and this is about half a million examples."""
+MAX_ALIAS_GROWTH = 10
+"""How many times its own length a YAML file may become when its aliases are expanded."""
+
+
+def exceeded(place: str, limit: int, unit: str, advice: str = "Use a part of the data.") -> UserError:
+    return UserError(f"{place} is past the limit of {limit:,} {unit}. {advice}")
+
+
+def too_deep(place: str) -> UserError:
+    return exceeded(place, MAX_NESTING, "levels of nesting", "Keep only the texts and their labels.")

@@ -1,0 +1,78 @@
+"""The usual names of columns and of splits, in English and Chinese."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Role = Literal["text", "label"]
+Split = Literal["train", "validation", "test"]
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_TEXT = _set(
+    "text utterance sentence query queries question example message phrase pattern input content instruction prompt "
+    "request ask utt 文本 句子 语句 问题 问句 语料 内容 话术 例句 示例 说法 问法 相似问 提问 输入 查询 "
+    "語句 問題 問句 語料 內容"
+)
+_LABEL = _set(
+    "label intent intention category categories class classes tag target "
+    "意图 标签 类别 分类 类目 标注 标准问 意圖 標籤 類別 分類"
+)
+# These leave a name's meaning as it is: `user_query`, `Intent name`.
+_QUALIFIERS = _set("name user customer training sample gold true 名称 名 用户 客户 训练 名稱 用戶")
+# These make it a fact about a text or a label, or the other side of the dialogue: `intent_score`, `response_text`.
+_ABOUT = _set(
+    "id idx index no number score confidence probability prob count length len date time language lang description "
+    "answer response reply replies 编号 序号 置信度 数量 长度 时间 描述 答案 回答 回复"
+)
+_SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "develop", "验证", "验证集"), "validation"),
+    **dict.fromkeys(("test", "testing", "测试", "测试集"), "test"),
+}
+_VOCABULARY = _TEXT | _LABEL | _QUALIFIERS | _ABOUT
+_CHINESE = sorted((word for word in (*_VOCABULARY, *_SPLITS) if not word.isascii()), key=len, reverse=True)
+_WORD = re.compile("|".join([*_CHINESE, "[a-z]+", r"\d+", r"[^\W_]"]))
+_LONGEST_NAME = 80
+
+
+def fold(name: str) -> str:
+    """A name without the differences that nobody means: case, width and spaces at its ends."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).strip("\ufeff")
+
+
+def words(name: str) -> list[str]:
+    return _WORD.findall(fold(re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID$)", " ", name)))
+
+
+def role(name: str, exact: bool = False) -> Role | None:
+    """What a column of this name may hold. With `exact`, the name must have no word besides the usual ones."""
+    if len(name) > _LONGEST_NAME:
+        return None
+    found = {word[:-1] if word.endswith("s") and word[:-1] in _VOCABULARY else word for word in words(name)}
+    if found & _ABOUT or (exact and not found <= _VOCABULARY):
+        return None
+    if found & _LABEL:
+        return "label"
+    return "text" if found & _TEXT and not found & {"type", "型"} else None
+
+
+def is_aside(name: str, wanted: Role) -> bool:
+    """Whether a column's name rules it out, as `id` and `response` do. `label_id` may still stand for the labels."""
+    found = set(words(name[:_LONGEST_NAME]))
+    return bool(found & _ABOUT) and not (wanted == "label" and found & _LABEL)
+
+
+def split_named(name: str) -> tuple[Split, tuple[str, ...]] | None:
+    """The split that a file, sheet or key is named after, and the other words of its name."""
+    found = words(name)
+    splits = {_SPLITS[word] for word in found if word in _SPLITS}
+    return (splits.pop(), tuple(word for word in found if word not in _SPLITS)) if len(splits) == 1 else None
+
+
+def is_split(name: str) -> bool:
+    named = split_named(name)
+    return named is not None and set(named[1]) <= {"data", "set"}

@@ -1,0 +1,122 @@
+"""What every reader returns: rows of cells, each row with its place in the file."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ensemble_search.data import limits
+
+Cells = tuple[str, ...]
+HeaderTest = Callable[[Cells], bool]
+
+HEADER_ROWS = 50
+"""A header is looked for in this many rows."""
+
+
+class Several(str):
+    """A cell that holds a list. As a string it is the items joined, which is the combined intent of several labels."""
+
+    items: Cells
+
+    def __new__(cls, items: Iterable[str]) -> "Several":
+        items = tuple(item for item in items if item.strip())
+        cell = super().__new__(cls, "#".join(items))
+        cell.items = items
+        return cell
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of one file or sheet that are not empty. They may differ in length."""
+
+    name: str
+    lines: Sequence[int]
+    rows: Sequence[Cells]
+    header: Cells | None = None
+    """Set where the format names its columns. Otherwise a header, if there is one, is among the rows."""
+    paired: bool = False
+    """The format has no columns to choose from: each row is a text and its label."""
+    warnings: Sequence[str] = ()
+    sheet: str = ""
+    delimiter: str = ""
+    source: Sequence[str] = ()
+    """The lines of a delimited file as they were typed."""
+
+    def find_header(self, is_header: HeaderTest) -> int | None:
+        return next((index for index, cells in enumerate(self.rows[:HEADER_ROWS]) if is_header(cells)), None)
+
+
+def collect(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> tuple[list[int], list[Cells]]:
+    """The lines and cells of the rows that are not empty. Stops as soon as a limit is passed."""
+    lines: list[int] = []
+    kept: list[Cells] = []
+    size = 0
+    for line, cells in rows:
+        size += len(cells)
+        if size > limits.MAX_CELLS:
+            raise limits.exceeded(name, limits.MAX_CELLS, "cells", "Keep only the columns of texts and labels.")
+        if any(map(str.strip, cells)):
+            lines.append(line)
+            kept.append(tuple(cells))
+            if len(kept) > limits.MAX_ROWS + HEADER_ROWS:
+                raise limits.exceeded(name, limits.MAX_ROWS, "rows")
+    return lines, kept
+
+
+def from_records(name: str, records: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
+    """A column for each key. The keys of a nested object are named like `intent.name`."""
+    columns: dict[str, int] = {}
+
+    def cells(line: int, record: Mapping[str, Any]) -> Sequence[str]:
+        found = {columns.setdefault(key, len(columns)): cell for key, cell in _flatten(record, "", 1, name, line)}
+        return [found.get(index, "") for index in range(len(columns))]
+
+    lines, rows = collect(name, ((line, cells(line, record)) for line, record in records))
+    return Table(name, lines, rows, header=tuple(columns))
+
+
+def _flatten(record: Mapping[str, Any], prefix: str, depth: int, name: str, line: int) -> Iterator[tuple[str, str]]:
+    if depth > limits.MAX_NESTING:
+        raise limits.too_deep(f"{name} line {line}")
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.", depth + 1, name, line)
+        else:
+            yield prefix + key, to_cell(value)
+
+
+def to_cell(value: Any) -> str:
+    """A typed value as a CSV file would have it, so that 1, 1.0 and "1" are one label."""
+    if isinstance(value, str):
+        return value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list):
+        items = (item.get("text", item.get("name")) if isinstance(item, dict) else item for item in value)
+        return Several(to_cell(item) for item in items if not isinstance(item, list | dict))
+    return str(value)
+
+
+def cell_at(cells: Cells, index: int) -> str:
+    return cells[index] if index < len(cells) else ""
+
+
+def width(cells: Sequence[str]) -> int:
+    """The length of a row without the blank cells at its end."""
+    length = len(cells)
+    while length and not cells[length - 1].strip():
+        length -= 1
+    return length
+
+
+def commonest(numbers: Iterable[int]) -> int:
+    """The first of the most frequent, or 0 if there are none."""
+    return next((number for number, _ in Counter(numbers).most_common(1)), 0)
