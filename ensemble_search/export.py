@@ -20,7 +20,7 @@ from trainables.member import Floats
 from trainables.text import Language
 
 # A GPU trains and scores in reduced precision, and the check runs on this machine's CPU.
-_TOLERANCE = 0.02
+_TOLERANCE = 0.01
 
 
 class Subject(Frozen):
@@ -30,7 +30,7 @@ class Subject(Frozen):
     language: Language
     factors: FactorTable | None = None
     oos_label: str | None = None
-    exact_encoders: bool = False
+    exact_encoders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,16 @@ def write_model(
             encoders=inner,
             files=folder_digests(aside),
         )
-        (aside / MANIFEST).write_bytes(stored.dump(manifest))
-        bundle = Bundle.load(aside)
-        _check(bundle, used)
+        bundle = _sealed(aside, manifest)
+        # Heads that a GPU's vectors trained may not bear an encoder's int8 form.
+        if exact := {used[name].recipe.shared_encoder or "" for name in _strays(bundle, used)}:
+            exact = (exact | set(subject.exact_encoders)) & set(shared)
+            bundle = _sealed(aside, manifest.model_copy(update={"exact_encoders": tuple(sorted(exact))}))
+            if strays := _strays(bundle, used):
+                raise UserError(
+                    f"The member {strays[0]} answers differently here than where it was trained, so no model was "
+                    "written. Check that every node runs the same library versions."
+                )
     return bundle
 
 
@@ -81,21 +88,25 @@ def require_replaceable(folder: Path) -> None:
 
 def _copy(source: Path, target: Path) -> None:
     target.mkdir(parents=True)
-    for path in source.iterdir():
+    for path in source.glob("[!.]*"):
         shutil.copyfile(path, target / path.name)
 
 
-def _check(bundle: Bundle, members: Mapping[str, Shipped]) -> None:
+def _sealed(folder: Path, manifest: Manifest) -> Bundle:
+    (folder / MANIFEST).write_bytes(stored.dump(manifest))
+    return Bundle.load(folder)
+
+
+def _strays(bundle: Bundle, members: Mapping[str, Shipped]) -> list[str]:
+    """The members whose confidences, once reloaded, are not those that the search stored."""
+    strays = []
     for part in bundle.manifest.policy.stages[-1].rule.parts:
         member = members[part.member]
         now = softmax(bundle.members[part.member].logits(member.texts), part.temperature)
-        gap = np.abs(now - softmax(member.logits, part.temperature)).max(axis=1).mean()
-        if not gap <= _TOLERANCE:
-            raise UserError(
-                f"The member {part.member} answers differently here than where it was trained (its confidences differ "
-                f"by {gap:.3f}), so no model was written. Check that every node runs the same library versions."
-            )
+        if not np.abs(now - softmax(member.logits, part.temperature)).max(axis=1).mean() <= _TOLERANCE:
+            strays.append(part.member)
     bundle.encoders.forget()
+    return strays
 
 
 def _card(subject: Subject, policy: Policy, members: Mapping[str, Shipped]) -> str:

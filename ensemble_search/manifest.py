@@ -30,8 +30,8 @@ class Manifest(Frozen):
     members: dict[str, StoredMember]
     encoders: dict[str, InnerPath]
     """The folder of each encoder that members share."""
-    exact_encoders: bool = False
-    """Whether encoders run in full precision, because their int8 form strayed too far from it."""
+    exact_encoders: tuple[str, ...] = ()
+    """Those that run in full precision, because their int8 form strayed too far from it."""
     factors: FactorTable | None = None
     oos_label: str | None = None
     files: dict[InnerPath, str]

@@ -12,6 +12,10 @@ from ensemble_search.files import digest
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
+class UnknownFormatError(UserError):
+    """The file may be intact, but another release wrote it."""
+
+
 def dump(value: BaseModel) -> bytes:
     """JSON with a `checksum` of the rest, so that a changed number or intent is noticed."""
     fields = value.model_dump(mode="json")
@@ -26,7 +30,7 @@ def load(path: Path, kind: type[Stored], version: int, remedy: str) -> Stored:
     if not isinstance(fields, dict) or "format" not in fields:
         raise UserError(f"{path} is damaged, or was not written by Ensemble Search: it has no format version. {remedy}")
     if fields["format"] != version:
-        raise UserError(
+        raise UnknownFormatError(
             f"{path} has format version {fields['format']!r}, and this release reads version {version}. "
             "Upgrade Ensemble Search to open it."
         )

@@ -16,9 +16,7 @@ from trainables.text import normalise, units
 
 NEVER_HELD_OUT = -1
 
-_WATCH_SHARE = 0.1
 _MIN_WATCH_ROWS = 20
-_MAX_WATCH_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -82,9 +80,9 @@ class Rows:
         """The rows that may be trained on when these folds are held out."""
         return np.flatnonzero((self.labels >= 0) & ~np.isin(self.folds, folds))
 
-    def watch(self, rows: Ints, seed: int, share: float = _WATCH_SHARE) -> Ints:
+    def watch(self, rows: Ints, seed: int, share: float, most: int) -> Ints:
         """Some of `rows`, or none if they would be too few to judge by. Each seed gets others."""
-        watch = carve(rows, self.labels, self.groups, share * min(1, _MAX_WATCH_ROWS / _WATCH_SHARE / len(rows)), seed)
+        watch = carve(rows, self.labels, self.groups, min(share, most / len(rows)), seed)
         return watch if len(watch) >= _MIN_WATCH_ROWS else watch[:0]
 
     def examples(self, rows: Ints) -> Examples:

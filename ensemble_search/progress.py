@@ -1,0 +1,64 @@
+"""Progress and warnings, on stderr: a live bar in a terminal, and plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Meter:
+    """Counts finished items, and tells the time left from their share of the counted work."""
+
+    def __init__(self, title: str, items: int, work: float, latest_end: float) -> None:
+        self._title, self._items, self._work, self._latest_end = title, items, work, latest_end
+        self._done, self._done_work = 0, 0.0
+        self._started = self._last_line = time.monotonic()
+        console = Console(stderr=True)
+        columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), TextColumn("{task.fields[left]}")
+        self._bar = Progress(*columns, console=console, redirect_stdout=False) if console.is_terminal else None
+        if self._bar:
+            self._task = self._bar.add_task(self._counted(), total=work, left="")
+
+    @contextmanager
+    def shown(self) -> Iterator["Meter"]:
+        if self._bar:
+            with self._bar:
+                yield self
+        else:
+            say(self._counted())
+            yield self
+
+    def advance(self, work: float) -> None:
+        self._done += 1
+        self._done_work += work
+        self._show()
+
+    def drop(self, items: int, work: float) -> None:
+        """These will not be done after all."""
+        self._items -= items
+        self._work -= work
+
+    def _show(self) -> None:
+        now = time.monotonic()
+        left = (now - self._started) * max(0.0, self._work - self._done_work) / max(self._done_work, 1e-9)
+        left = min(left, max(0.0, self._latest_end - now))
+        finished = self._done >= self._items
+        remaining = "" if finished else f"about {int(left // 60)}:{int(left % 60):02} left"
+        if self._bar:
+            fields = {"description": self._counted(), "total": self._work, "left": remaining}
+            self._bar.update(self._task, completed=self._work if finished else self._done_work, **fields)  # type: ignore[arg-type]
+        elif finished or now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            say(f"{self._counted()}{'' if finished else ', '}{remaining}")
+
+    def _counted(self) -> str:
+        return f"{self._title} {self._done}/{self._items}"
