@@ -13,7 +13,7 @@ from trainables.member import Floats, Ints
 
 _BLOCK = 128
 _EPOCHS = 6
-_STEPS = 8
+_STEPS = 12
 _INTENTS_AT_ONCE = 192
 
 

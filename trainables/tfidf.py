@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
+from trainables.intent_names import with_intent_phrases
 from trainables.member import Floats, Recipe, Shape, Task
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ class TfidfRecipe(Recipe):
     family: Literal["tfidf"] = "tfidf"
     words: int = Field(2, ge=1, le=4)
     """The longest word n-gram. A Chinese character counts as a word."""
-    characters: int = Field(5, ge=1, le=8)
+    characters: int = Field(4, ge=1, le=8)
     """The longest character n-gram."""
-    c: float = Field(1.0, gt=0)
+    c: float = Field(2.0, gt=0)
     """The SVM's penalty on errors."""
 
     cheap: ClassVar[bool] = True
@@ -40,8 +41,9 @@ class TfidfRecipe(Recipe):
         from trainables.ngrams import Ngrams
         from trainables.svm import fit_svm
 
-        ngrams, rows = Ngrams.fit(task.train.texts, self.words, self.characters, _MAX_NGRAMS)
-        return TfidfMember(ngrams, fit_svm(rows, task.train.labels, len(task.intents), self.c, _MAX_WEIGHTS))
+        train = with_intent_phrases(task)
+        ngrams, rows = Ngrams.fit(train.texts, self.words, self.characters, _MAX_NGRAMS)
+        return TfidfMember(ngrams, fit_svm(rows, train.labels, len(task.intents), self.c, _MAX_WEIGHTS))
 
     def load(self, folder: Path, encoders: Encoders, device: str = "cpu") -> TfidfMember:
         from scipy.sparse import csr_array
