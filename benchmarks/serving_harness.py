@@ -1,0 +1,207 @@
+"""A server in a process of its own, on loopback, and clients that load it. The serving tests use these too."""
+
+import asyncio
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import httpx
+import psutil
+
+from ensemble_search import stored
+from ensemble_search.bundle import verify
+from ensemble_search.files import file_digest
+from ensemble_search.manifest import MANIFEST
+
+_SERVE = """
+import sys
+from pathlib import Path
+from ensemble_search.cluster.serving import serve
+model, port, replicas, haproxy = sys.argv[1:]
+serve(Path(model), port=int(port), replicas=int(replicas), address="local", haproxy=haproxy == "True")
+"""
+NO_ANSWER = 0
+"""The status of a request whose connection broke or timed out."""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition: Callable[[], object], what: str, seconds: float = 240) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {what}.")
+        time.sleep(0.2)
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    port: int
+    log: Path
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def output(self) -> str:
+        return self.log.read_text()
+
+    def wait_for_output(self, text: str, times: int = 1) -> None:
+        wait_for(lambda: self.output().count(text) >= times or self.process.poll() is not None, repr(text))
+        if self.output().count(text) < times:
+            raise RuntimeError(f"The server exited before it said {text!r}:\n{self.output()}")
+
+    def get(self, path: str) -> Any:
+        return httpx.get(self.url + path, timeout=60, trust_env=False).raise_for_status().json()
+
+    def processes(self) -> list[psutil.Process]:
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children(recursive=True)]
+
+    def replicas(self) -> list[psutil.Process]:
+        found = []
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                if "ServeReplica" in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
+
+    def answers_by_replica(self) -> Counter[str]:
+        """How many texts each replica has answered, from /metrics."""
+        lines = httpx.get(f"{self.url}/metrics", timeout=60, trust_env=False).raise_for_status().text.splitlines()
+        counted = [line for line in lines if line.startswith("ensemble_search_texts_total")]
+        return Counter({line.split('"')[1]: int(float(line.split()[-1])) for line in counted})
+
+
+@contextmanager
+def launched(command: Sequence[str], port: int, variables: Mapping[str, str] | None = None) -> Iterator[Server]:
+    """Run a command that listens on `port`, and stop it afterwards."""
+    inherited = {name: value for name, value in os.environ.items() if name != "ENSEMBLE_SEARCH_TOKEN"}
+    with tempfile.NamedTemporaryFile(suffix=".log") as log:
+        process = subprocess.Popen(
+            command, stdout=log, stderr=log, env={**inherited, **(variables or {})}, start_new_session=True
+        )
+        server = Server(process, port, Path(log.name))
+        try:
+            yield server
+        finally:
+            if process.poll() is None:
+                started = server.processes()
+                process.send_signal(signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(60)
+                for leftover in started:
+                    with suppress(psutil.NoSuchProcess):
+                        leftover.kill()
+                process.wait()
+
+
+@contextmanager
+def serving(
+    model: Path, *, haproxy: bool, replicas: int = 1, variables: Mapping[str, str] | None = None, wait: bool = True
+) -> Iterator[Server]:
+    """What `ensemble-search serve` does with a local Ray."""
+    port = free_port()
+    command = [sys.executable, "-c", _SERVE, str(model), str(port), str(replicas), str(haproxy)]
+    with launched(command, port, variables) as server:
+        if wait:
+            server.wait_for_output("Serving model")
+        yield server
+
+
+def put_in_place(source: Path, target: Path) -> None:
+    """Replace the model at `target` with a copy of `source`, by renaming, as a search does."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as aside:
+        shutil.copytree(source, Path(aside, "new"))
+        if target.exists():
+            target.rename(Path(aside, "old"))
+        Path(aside, "new").rename(target)
+
+
+def rewritten(source: Path, target: Path, *, broken: bool) -> Path:
+    """A copy of a model with a new id. A broken one passes every hash check, and fails only when it is loaded."""
+    shutil.copytree(source, target)
+    manifest = verify(target)
+    changed = [name for name in manifest.files if name.startswith("members/")] if broken else ["README.md"]
+    for name in changed:
+        (target / name).write_text(f"Rewritten at {time.time_ns()}.")
+    files = {name: file_digest(target / name) for name in manifest.files}
+    (target / MANIFEST).write_bytes(stored.dump(manifest.model_copy(update={"files": files})))
+    return target
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: int
+    started: float
+    seconds: float
+    retry_after: str | None = None
+
+
+def statuses(outcomes: Sequence[Outcome]) -> dict[int, int]:
+    return dict(sorted(Counter(outcome.status for outcome in outcomes).items()))
+
+
+@contextmanager
+def load(
+    server: Server, bodies: Sequence[object], *, clients: int, per_second: float | None = None
+) -> Iterator[list[Outcome]]:
+    """Post `bodies` to /predict, round and round, during the block. Nothing is retried.
+
+    Each of `clients` sends its next request once the last is answered. With `per_second`, requests instead start on
+    a fixed schedule whatever the server does, over at most `clients` connections.
+    """
+    outcomes: list[Outcome] = []
+    stop = threading.Event()
+    cycle = itertools.cycle(bodies)
+
+    async def post(session: aiohttp.ClientSession) -> None:
+        started = time.monotonic()
+        try:
+            async with session.post(f"{server.url}/predict", json=next(cycle)) as response:
+                await response.read()
+            status, retry_after = response.status, response.headers.get("Retry-After")
+        except (aiohttp.ClientError, TimeoutError):
+            status, retry_after = NO_ANSWER, None
+        outcomes.append(Outcome(status, started, time.monotonic() - started, retry_after))
+
+    async def client(session: aiohttp.ClientSession) -> None:
+        while not stop.is_set():
+            await post(session)
+
+    async def run() -> None:
+        connector, timeout = aiohttp.TCPConnector(limit=clients), aiohttp.ClientTimeout(total=90)
+        async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session, asyncio.TaskGroup() as group:
+            due = time.monotonic()
+            while per_second and not stop.is_set():
+                group.create_task(post(session))
+                due += 1 / per_second
+                await asyncio.sleep(due - time.monotonic())
+            for _ in range(clients):
+                group.create_task(client(session))
+
+    thread = threading.Thread(target=asyncio.run, args=(run(),))
+    thread.start()
+    try:
+        yield outcomes
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,65 @@
+"""Running until a signal comes, and leaving no process behind."""
+
+import ctypes
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+import psutil
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@contextmanager
+def until_stopped() -> Iterator[Callable[[], None]]:
+    """Leave the block quietly on Ctrl-C, SIGTERM or a hang-up, then end every process that was started in it.
+
+    Yields a function that installs the handlers again, to be called after `ray.init` has put in its own.
+    """
+    # Under nohup, hang-ups are ignored, and stay so.
+    watched = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        watched.append(signal.SIGHUP)
+    before = {number: signal.getsignal(number) for number in watched}
+
+    def handle(handler: Callable[[int, FrameType | None], None]) -> None:
+        for number in watched:
+            signal.signal(number, handler)
+
+    def stop(*_: object) -> None:
+        handle(lambda *_: None)  # A second Ctrl-C must not cut the clean-up short.
+        raise KeyboardInterrupt
+
+    others = set(psutil.Process().children(recursive=True))
+    _adopt_orphans(True)
+    try:
+        # Ray's own SIGTERM handler raises SystemExit.
+        with suppress(KeyboardInterrupt, SystemExit):
+            handle(stop)
+            yield lambda: handle(stop)
+    finally:
+        handle(lambda *_: None)
+        _end_children(sparing=others)
+        _adopt_orphans(False)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _adopt_orphans(adopt: bool) -> None:
+    """Ray's agents and HAProxy outlive their parents. On Linux they then become our children, and can be found."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+def _end_children(sparing: set[psutil.Process]) -> None:
+    # A process may start another just before it is killed, so look again.
+    for _ in range(5):
+        children = set(psutil.Process().children(recursive=True)) - sparing
+        if not children:
+            return
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        psutil.wait_procs(children, timeout=2)

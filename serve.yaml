@@ -1,0 +1,22 @@
+# Hosts a model with `serve deploy serve.yaml`, or as the serveConfigV2 of a KubeRay RayService. See docs/serving.md.
+# Every node needs the ensemble-search package. To require a token, set ENSEMBLE_SEARCH_TOKEN where Ray's head starts.
+
+proxy_location: EveryNode
+
+http_options:
+  # Set a token first, then change this to 0.0.0.0 to take requests from other machines, as KubeRay needs.
+  host: 127.0.0.1
+  port: 8000
+  request_timeout_s: 60
+
+logging_config:
+  enable_access_log: false
+
+applications:
+  - name: ensemble-search
+    route_prefix: /
+    import_path: serve_app.deployment:build
+    args:
+      # A model folder or a run, on the head node. Replicas get it through Ray. To swap models, deploy another path.
+      model: /models/intents
+      replicas: 1

@@ -1,0 +1,58 @@
+"""The bodies of our own routes, and the limits on them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+MAX_BODY_BYTES = 4 * 2**20
+MAX_TEXTS = 5_000
+MAX_TEXT_CHARACTERS = 50_000
+
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
+
+
+class PredictRequest(BaseModel):
+    """One text, or a batch of texts."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [{"required": ["text"]}, {"required": ["texts"]}],
+            "examples": [{"text": "my card never came"}, {"texts": ["my card never came", "hello"]}],
+        }
+    )
+
+    text: Text = ""
+    texts: list[Text] = Field(default_factory=list, max_length=MAX_TEXTS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise PydanticCustomError("text_or_texts", 'Give either "text", a string, or "texts", a list of strings')
+        return self
+
+
+class RankedIntent(BaseModel):
+    intent: str
+    confidence: float = Field(ge=0, le=1)
+
+
+class Prediction(BaseModel):
+    """A model with a factor table adds `factors`."""
+
+    text: str
+    intent: str | None = Field(description="Null if the text is blank, or the model rejects it.")
+    confidence: float = Field(ge=0, le=1)
+    ranking: list[RankedIntent] = Field(description="Up to ten intents, the best first.")
+
+
+class Predictions(BaseModel):
+    predictions: list[Prediction]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="What was wrong with the request.")

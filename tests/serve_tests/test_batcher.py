@@ -1,0 +1,127 @@
+"""The batcher, with a stand-in model that records its batches and can be held still."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ensemble_search.bundle import Answers
+from serve_app.batcher import (
+    BATCH_TEXTS,
+    MAX_WAITING_REQUESTS,
+    MAX_WAITING_TEXTS,
+    Batcher,
+    ModelError,
+    OverloadedError,
+)
+from serve_app.metrics import Counts
+from serve_app.schemas import MAX_TEXTS
+
+
+class Echo:
+    def __init__(self, held=False):
+        self.batches = []
+        self.go = threading.Event()
+        if not held:
+            self.go.set()
+        self.batcher = Batcher(self.answer, ThreadPoolExecutor(1), Counts())
+
+    def answer(self, texts):
+        self.batches.append(list(texts))
+        assert self.go.wait(60)
+        if "poison" in texts:
+            raise ValueError(f"cannot read {texts}")
+        return Answers([{"text": text, "intent": "echo"} for text in texts], [0] * len(texts))
+
+    async def send(self, *requests):
+        tasks = [asyncio.create_task(self.batcher.predict(texts)) for texts in requests]
+        await asyncio.sleep(0)
+        while not self.batches and any(requests):
+            await asyncio.sleep(0.001)
+        return tasks
+
+
+def texts_of(predictions):
+    return [prediction["text"] for prediction in predictions]
+
+
+def test_a_lone_request_goes_at_once_and_those_that_arrive_meanwhile_share_a_batch():
+    async def scenario():
+        tasks = await model.send(["a"])
+        assert model.batches == [["a"]]
+        tasks += await model.send(["b"], ["c", "d"])
+        model.go.set()
+        await asyncio.gather(*tasks)
+
+    model = Echo(held=True)
+    asyncio.run(scenario())
+    assert model.batches == [["a"], ["b", "c", "d"]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.integers(0, 3 * BATCH_TEXTS), max_size=12))
+def test_each_request_gets_its_own_answers_in_order(sizes):
+    async def scenario():
+        return await asyncio.gather(*await model.send(*requests))
+
+    model = Echo()
+    requests = [[f"{request}-{row}" for row in range(size)] for request, size in enumerate(sizes)]
+    assert [texts_of(answers) for answers in asyncio.run(scenario())] == requests
+    assert all(len(batch) <= BATCH_TEXTS for batch in model.batches)
+    assert sum(map(len, model.batches)) == sum(sizes)
+
+
+def test_a_small_request_does_not_wait_for_the_end_of_a_big_one():
+    async def scenario():
+        tasks = await model.send(["big"] * 1000) + await model.send(["small"])
+        model.go.set()
+        await asyncio.gather(*tasks)
+
+    model = Echo(held=True)
+    asyncio.run(scenario())
+    assert model.batches[1][0] == "small"
+
+
+def test_a_text_that_breaks_the_model_fails_only_its_request_and_is_not_logged(caplog, monkeypatch):
+    async def scenario():
+        return await asyncio.gather(*await model.send(["a"], ["poison"], ["b"]), return_exceptions=True)
+
+    model = Echo()
+    monkeypatch.setattr("serve_app.batcher.logger.handlers", [caplog.handler])
+    before, failed, after = asyncio.run(scenario())
+    assert model.batches[0] == ["a", "poison", "b"]
+    assert (texts_of(before), type(failed), texts_of(after)) == (["a"], ModelError, ["b"])
+    assert "ValueError" in caplog.text
+    assert "poison" not in caplog.text
+
+
+def test_cancelled_requests_are_dropped_and_their_neighbours_answered():
+    async def scenario():
+        kept, running, waiting = await model.send(["kept"], ["running"] * 1000, ["waiting"])
+        running.cancel()
+        waiting.cancel()
+        model.go.set()
+        return await kept + await model.batcher.predict(["later"])
+
+    model = Echo(held=True)
+    assert texts_of(asyncio.run(scenario())) == ["kept", "later"]
+    assert model.batches[1:] == [["later"]]
+
+
+@pytest.mark.parametrize(
+    "requests", [[["a"]] * MAX_WAITING_REQUESTS, [["a"] * MAX_TEXTS] * (MAX_WAITING_TEXTS // MAX_TEXTS)]
+)
+def test_a_full_queue_refuses_and_then_recovers(requests):
+    async def scenario():
+        tasks = await model.send(*requests)
+        with pytest.raises(OverloadedError):
+            await model.batcher.predict(["one too many"])
+        model.go.set()
+        await asyncio.gather(*tasks)
+        return await model.batcher.predict(["later"])
+
+    model = Echo(held=True)
+    assert texts_of(asyncio.run(scenario())) == ["later"]

@@ -1,0 +1,125 @@
+"""What is decided without Ray: refusals, the share of each replica, and what counts as a button payload."""
+
+import shutil
+import socket
+
+import pytest
+import ray
+
+from benchmarks.serving_harness import free_port
+from ensemble_search.cluster.proxies import Listener
+from ensemble_search.cluster.releases import TokenCheck
+from ensemble_search.cluster.serving import serve
+from ensemble_search.errors import UserError
+from serve_app.deployment import gpu_share, threads_per_replica
+from serve_app.rasa import button_intent
+
+
+@pytest.fixture
+def no_ray(monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"port": 0}, "--port must be from 1 to 65535, not 0"),
+        ({"port": 65536}, "--port must be from 1 to 65535, not 65536"),
+        ({"replicas": 0}, "--replicas must be 1 or more, not 0"),
+        ({"host": ""}, "--host '' is not an IP address"),
+        ({"host": "127..0.1"}, "--host '127..0.1' is not an IP address"),
+        ({"host": "192.0.2.1"}, "Cannot listen on --host 192.0.2.1"),
+        ({"host": "127.0.0.2", "haproxy": True}, "--haproxy (works with --host 127.0.0.1 or 0.0.0.0|needs)"),
+    ],
+)
+def test_bad_flags_are_refused_before_ray_starts(tiny_model, no_ray, options, message):
+    with pytest.raises(UserError, match=message):
+        serve(tiny_model, **{"port": free_port(), **options})
+
+
+def test_a_busy_port_is_refused_even_if_its_owner_would_share_it(tiny_model, no_ray):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(UserError, match=f"Port {port} is already in use"):
+            serve(tiny_model, port=port)
+
+
+def test_a_missing_or_damaged_model_is_refused(tiny_model, no_ray, tmp_path):
+    with pytest.raises(UserError, match="does not exist"):
+        serve(tmp_path / "model", port=free_port())
+    shutil.copytree(tiny_model, tmp_path / "model")
+    (tmp_path / "model" / "README.md").write_text("changed")
+    with pytest.raises(UserError, match="does not match its hash"):
+        serve(tmp_path, port=free_port())
+
+
+@pytest.mark.parametrize(
+    ("host", "token", "warned"), [("0.0.0.0", "", True), ("0.0.0.0", "secret", False), ("localhost", "", False)]
+)
+def test_binding_beyond_loopback_without_a_token_warns(tiny_model, no_ray, monkeypatch, capsys, host, token, warned):
+    monkeypatch.setenv("ENSEMBLE_SEARCH_TOKEN", token)
+    with pytest.raises(pytest.fail.Exception, match="Ray was started"):
+        serve(tiny_model, host=host, port=free_port())
+    assert ("Set ENSEMBLE_SEARCH_TOKEN" in capsys.readouterr().err) == warned
+
+
+def test_an_ipv6_url_has_brackets():
+    assert Listener("::1", 80, haproxy=False).url == "http://[::1]:80"
+
+
+def test_the_token_check_does_not_hold_the_token(monkeypatch):
+    monkeypatch.setenv("ENSEMBLE_SEARCH_TOKEN", "sésame\n")
+    check = TokenCheck.from_environment()
+    assert check.accepts("sésame".encode())
+    assert not check.accepts(b"")
+    assert not check.accepts("sésam".encode())
+    assert "same" not in check.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("cores", "replicas", "threads"),
+    [([1], 1, 1), ([2], 1, 1), ([2], 8, 1), ([8], 2, 3), ([8, 8], 4, 3), ([64], 1, 4), ([0, 16], 1, 1)],
+)
+def test_threads_fit_the_cores(cores, replicas, threads):
+    assert threads_per_replica(cores, replicas) == threads
+
+
+@pytest.mark.parametrize("gpus", [1, 2, 3, 8])
+@pytest.mark.parametrize("replicas", [1, 2, 3, 7])
+def test_a_swap_fits_on_the_gpus_beside_the_old_replicas(gpus, replicas):
+    share = gpu_share(gpus, gpus, replicas)
+    assert gpus * int(1 / share) >= 2 * replicas
+    assert gpu_share(gpus, gpus - share * replicas, replicas) == share
+
+
+def test_replicas_use_the_cpu_when_no_gpu_is_free():
+    assert gpu_share(0, 0, 1) == gpu_share(1, 0.25, 1) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "intent"),
+    [
+        ("/greet", "greet"),
+        ("/never_seen", "never_seen"),
+        ("/faq/hours", "faq/hours"),
+        ("/flight#fare", "flight#fare"),
+        ("/bestätigen", "bestätigen"),
+        ("/问候", "问候"),
+        ('/inform{"city": "New York"}', "inform"),
+        ('/inform@0.5 {"city": "Paris"}', "inform"),
+        ("/lost card", "lost card"),
+        ("/why?", "why?"),
+        ("/ what is the weather", None),
+        ("/play some music", None),
+        ("/今天天气怎么样", None),
+        ("/usr/bin/python", None),
+        ("/hello?", None),
+        ("/", None),
+        ("//", None),
+        ("greet", None),
+        pytest.param("/" + "a" * 50_000 + " b{", None, id="long"),
+    ],
+)
+def test_button_payloads(text, intent):
+    assert button_intent(text, {"greet", "lost card", "why?"}) == intent
