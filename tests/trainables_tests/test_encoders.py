@@ -1,0 +1,120 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
+
+from tests.tiny_encoder import WIDTH, make_tiny_encoder
+from trainables import onnx_encoder
+from trainables.encoder_folder import EncoderFolder
+from trainables.encoders import Encoder, Encoders
+from trainables.torch_encoder import TorchEncoder
+
+TEXTS = ["play a song", "rain today?", "", "你好", "x", "stop a song", "é🙂\ud800\x00", "long " * 400]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return make_tiny_encoder(tmp_path_factory.mktemp("tiny"))
+
+
+def random_encoder(folder, tiny, kind, build=AutoModel, dtype=torch.float32):
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 130}
+    inner = {"hidden_dim" if kind == "distilbert" else "intermediate_size": 48}
+    torch.manual_seed(0)
+    model = build.from_config(AutoConfig.for_model(kind, vocab_size=200, **sizes, **inner))
+    for weight in model.parameters():
+        weight.data += 0.2 * torch.randn_like(weight)
+    model.to(dtype).save_pretrained(folder)
+    shutil.copy(tiny / "tokenizer.json", folder)
+    return EncoderFolder(folder)
+
+
+@pytest.mark.parametrize("build", [AutoModel, AutoModelForMaskedLM])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta", "mpnet", "distilbert"])
+def test_the_onnx_graph_computes_what_transformers_does(tmp_path, tiny, kind, build):
+    folder = random_encoder(tmp_path, tiny, kind, build)
+    assert Encoder(tmp_path).has_fast_form
+    ids = np.random.default_rng(0).integers(5, 200, (2, 128))
+    expected = np.array(TorchEncoder(folder, [1, 2], "cpu", mixed=False).states(ids))
+    assert np.abs(onnx_encoder.OnnxEncoder(folder, [1, 2], int8=False).states(ids) - expected).max() < 1e-4
+    assert 1e-4 < np.abs(onnx_encoder.OnnxEncoder(folder, [1, 2], int8=True).states(ids) - expected).mean() < 0.05
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("electra", torch.float32), ("bert", torch.bfloat16)])
+def test_other_encoders_run_in_torch(tmp_path, tiny, kind, dtype):
+    random_encoder(tmp_path, tiny, kind, dtype=dtype)
+    encoder = Encoder(tmp_path)
+    assert not encoder.has_fast_form
+    assert np.allclose(encoder.embed(TEXTS), [encoder.embed([text])[0] for text in TEXTS], atol=1e-5)
+
+
+def test_cpus_that_saturate_get_the_same_vectors(tiny, monkeypatch):
+    usual = Encoder(tiny).embed(TEXTS)
+    monkeypatch.setattr(onnx_encoder, "signed_weights_are_exact", lambda: False)
+    assert np.allclose(Encoder(tiny).embed(TEXTS), usual, atol=1e-6)
+
+
+def test_an_int8_vector_does_not_depend_on_its_neighbours(tiny):
+    encoder = Encoder(tiny)
+    together = encoder.embed(TEXTS * 40)
+    assert together.shape == (40 * len(TEXTS), 2 * WIDTH)
+    assert np.allclose(np.linalg.norm(together, axis=1), 1)
+    assert np.allclose(together, [encoder.embed([text])[0] for text in TEXTS] * 40, atol=1e-6)
+
+
+def test_only_the_encoders_named_exact_run_in_float32(tiny):
+    encoders = Encoders(lambda name: tiny, exact=["slow"])
+    assert np.array_equal(encoders.embed("slow", TEXTS), Encoder(tiny, exact=True).embed(TEXTS))
+    assert 0 < np.abs(encoders.embed("slow", TEXTS) - encoders.embed("fast", TEXTS)).max() < 1e-2
+    assert encoders.cost("slow") > encoders.cost("fast")
+
+
+def test_remembered_vectors_serve_until_they_are_forgotten(tiny):
+    encoders = Encoders(lambda name: tiny)
+    encoders.remember("e", ["a"], np.ones((1, 2 * WIDTH), dtype=np.float32))
+    assert (encoders.embed("e", ["b", "a", "b"]) == 1).all(axis=1).tolist() == [False, True, False]
+    encoders.forget()
+    assert np.array_equal(encoders.embed("e", ["a"]), Encoder(tiny).embed(["a"]))
+    assert encoders.embed("e", []).shape == (0, 2 * WIDTH)
+
+
+def test_tokens_point_into_the_clipped_text(tiny):
+    found, empty = Encoders(lambda name: tiny).tokens("e", ["  Ｈi 你好", ""])
+    assert ["Ｈi 你好"[start:end] for start, end in found.offsets] == ["Ｈ", "i", "你", "好"]
+    assert (found.states.shape, found.sentence.shape) == ((4, WIDTH), (WIDTH,))
+    assert (empty.states.shape, empty.offsets.shape) == ((0, WIDTH), (0, 2))
+
+
+def test_a_special_token_in_a_text_is_text(tiny):
+    (encoding,) = EncoderFolder(tiny).tokenise(["a [SEP] b"])
+    assert encoding.tokens.count("[SEP]") == 1
+
+
+def test_capitals_are_folded_for_a_vocabulary_that_has_none(tmp_path):
+    file = make_tiny_encoder(tmp_path) / "tokenizer.json"
+    cased = file.read_text(encoding="utf-8").replace('"lowercase": true', '"lowercase": false')
+    assert '"lowercase": false' in cased
+    file.write_text(cased, encoding="utf-8")
+    assert EncoderFolder(tmp_path).tokenise(["QQ"])[0].tokens == ["[CLS]", "q", "##q", "[SEP]"]
+
+
+def test_threads_follow_the_environment_and_the_affinity(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
+    for asked, expected in [("2", 2), ("64", 3), ("", 3), ("0", 1)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", asked)
+        assert onnx_encoder.threads() == expected
+
+
+def test_preparing_checking_and_embedding_import_no_torch(tiny, tmp_path):
+    code = (
+        "import sys, pathlib; from trainables import hub, frozen, finetuned; folder = pathlib.Path(sys.argv[2]);"
+        "hub.prepare(sys.argv[1], folder); hub.check_fast_form(folder, ['hi']);"
+        "print({'torch', 'transformers'} & set(sys.modules))"
+    )
+    result = subprocess.run([sys.executable, "-c", code, tiny, tmp_path / "out"], capture_output=True, text=True)
+    assert (result.stdout.strip(), result.stderr) == ("set()", "")

@@ -1,0 +1,55 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+
+from tests.tiny_encoder import make_tiny_encoder
+from trainables.encoder_folder import EncoderFolder
+from trainables.encoders import Encoder, Encoders
+from trainables.finetuned import FinetunedRecipe
+from trainables.finetuning import _Classifier, _Subwords
+from trainables.loop import predict
+from trainables.member import Examples, Task
+
+TEXTS = ["hi", "hi there", "oh hi", "play jazz", "jazz now", "some jazz", "下雨吗", "今天下雨", "明天下雨吗"]
+LABELS = np.arange(3).repeat(3)
+
+
+@pytest.fixture
+def source(tmp_path):
+    return make_tiny_encoder(tmp_path / "source")
+
+
+def fit(source, recipe):
+    train, watch = Examples(TEXTS, LABELS), Examples([], LABELS[:0])
+    return recipe.fit(Task(("greet", "music", "rain", "absent"), train, watch, "en", 0, Encoders(lambda name: source)))
+
+
+def test_the_saved_member_holds_a_trained_encoder_of_its_own(source, tmp_path):
+    recipe, saved = FinetunedRecipe(encoder="e"), tmp_path / "member"
+    member = fit(source, recipe)
+    saved.mkdir()
+    member.save(saved)
+    before, after = (load_file(folder / "model.safetensors") for folder in (source, saved))
+    name = "encoder.layer.1.output.dense.weight"
+    assert not np.array_equal(after[name], before[name].astype(np.float16))
+
+    shutil.rmtree(source)
+    loaded = recipe.load(saved, Encoders({}.__getitem__))
+    exact = recipe.load(saved, Encoders({}.__getitem__, exact=["e"]))
+    shutil.rmtree(saved)
+    assert np.array_equal(loaded.logits(TEXTS), member.logits(TEXTS))
+    assert (loaded.logits(TEXTS).argmax(axis=1) == LABELS).all()
+    assert 0 < np.abs(exact.logits(TEXTS) - loaded.logits(TEXTS)).max() < 0.1
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_training_on_padded_batches_computes_what_is_served(source, first):
+    encoder = Encoder(source, exact=True)
+    encoder.folder.pools_first = first
+    network = _Classifier(encoder.folder, np.eye(4, 32, dtype=np.float32), 16.0)
+    with torch.no_grad():
+        served = encoder.pooled(TEXTS) @ network.head().numpy()
+    assert np.abs(predict(network, _Subwords(EncoderFolder(source), TEXTS), 4) - served).max() < 1e-3

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.sparse import vstack
+
+from trainables.encoders import Encoders
+from trainables.member import Examples, Task
+from trainables.ngrams import Ngrams
+from trainables.svm import fit_svm
+from trainables.tfidf import TfidfRecipe
+
+
+def fit(texts, labels, intents):
+    train = Examples(texts, np.array(labels))
+    return TfidfRecipe().fit(Task(tuple(intents), train, Examples([], train.labels[:0]), "other", 0, Encoders(None)))
+
+
+def made_up_rows(intents, each):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(intents + 50)]
+    labels = np.arange(intents).repeat(each)
+    return [" ".join([words[label], *rng.choice(words[intents:], 3)]) for label in labels], labels
+
+
+def test_the_solver_finds_the_minimum_that_a_general_one_does():
+    texts, labels = made_up_rows(5, 60)
+    _, rows = Ngrams.fit(texts, 2, 4, 10_000)
+    signs = np.where(labels[:, None] == np.arange(5), 1, -1)
+
+    def objective(flat):
+        weights = flat.reshape(-1, 5)
+        shortfall = np.maximum(0, 1 - signs * (rows @ weights - 1))
+        return (weights**2).sum() / 2 + (shortfall**2).sum(), (weights - 2 * rows.T @ (signs * shortfall)).ravel()
+
+    best = minimize(objective, np.zeros(rows.shape[1] * 5), jac=True, method="L-BFGS-B").fun
+    assert objective(fit_svm(rows, labels, 5, 1.0, 10**6).toarray().ravel())[0] == pytest.approx(best, rel=0.01)
+
+
+def test_many_intents_keep_to_the_limit_on_weights():
+    texts, labels = made_up_rows(400, 3)
+    _, rows = Ngrams.fit(texts, 2, 4, 10_000)
+    weights = fit_svm(rows, labels, 400, 1.0, 20_000)
+    assert 15_000 < weights.nnz <= 20_000
+    assert ((rows @ weights).toarray().argmax(axis=1) == labels).mean() > 0.99
+
+
+def test_no_ngram_spans_two_texts():
+    ngrams, rows = Ngrams.fit(["ab", "cd", "ab cd", "abcd", ""], 3, 5, 10_000)
+    alone = vstack([next(ngrams.rows([text])) for text in ["ab", "cd", "ab cd", "abcd", ""]])
+    assert np.array_equal(rows.toarray(), alone.toarray())
+
+
+def test_the_commonest_ngrams_are_kept():
+    ngrams, _ = Ngrams.fit(["aaa x", "aaa y", "aaa z"], 1, 3, 8)
+    assert len(ngrams.buckets) == 8
+    assert np.array_equal(ngrams.idf, np.ones(8))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "asked"),
+    [
+        (["วันนี้อากาศเป็นอย่างไร", "อากาศพรุ่งนี้"], ["เปิดเพลงให้หน่อย", "อยากฟังเพลง"], ["อากาศดีไหม", "ขอเพลงใหม่"]),
+        (["आज मौसम कैसा है", "कल का मौसम"], ["गाना बजाओ", "कोई गाना सुनाओ"], ["मौसम बताओ", "नया गाना"]),
+        (["👍", "👍👍 🎉"], ["😡", "😡 👎"], ["🎉", "👎👎"]),
+        (["weather today", "the weather"], ["play music", "some music"], ["ＷＥＡＴＨＲ", "musik"]),
+    ],
+)
+def test_two_intents_in_any_script(first, second, asked):
+    assert fit(first + second, [0, 0, 1, 1], "01").logits(asked).argmax(axis=1).tolist() == [0, 1]
+
+
+def test_an_intent_with_no_rows_stays_on_the_negative_margin():
+    logits = fit(["hello there", "good bye"], [0, 2], ["greet", "order", "leave"]).logits(["hello", "order"])
+    assert logits[:, 1].tolist() == [-1, -1]
+    assert logits[0].argmax() == 0
+
+
+def test_an_intents_name_is_a_training_text():
+    member = fit(["money back", "where is it"], [0, 1], ["get_refund", "TrackParcel"])
+    assert member.logits(["refund", "parcel"]).argmax(axis=1).tolist() == [0, 1]
+
+
+def test_prediction_imports_neither_torch_nor_sklearn(tmp_path):
+    fit(["hello there", "good bye"], [0, 1], "01").save(tmp_path)
+    code = (
+        "import sys, pathlib; from trainables.tfidf import TfidfRecipe;"
+        "TfidfRecipe().load(pathlib.Path(sys.argv[1]), None).logits(['hi 你好']);"
+        "print({'torch', 'sklearn', 'jieba'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).strip() == "set()"
