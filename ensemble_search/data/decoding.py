@@ -74,8 +74,10 @@ def stream_lines(stream: BinaryIO, name: str, encoding: str | None) -> Iterator[
     except UnicodeError:
         raise UserError(f"{name} is not {codec} text, at or after line {number}. {_ADVICE}") from None
     finally:
-        if not reader.closed:
-            reader.detach()  # the stream stays the caller's to close
+        if not stream.closed:  # it stays the caller's to close
+            reader.detach()
+            if buffered is not stream:
+                buffered.detach()
 
 
 def _codec(head: bytes, encoding: str) -> str:

@@ -46,14 +46,17 @@ def read(text: str, name: str) -> Table:
 
 def _compose(text: str, name: str) -> list[Any]:
     from ruamel.yaml import YAML
+    from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
     from ruamel.yaml.reader import ReaderError
 
     if len(text) > limits.MAX_YAML_LENGTH:
         raise limits.exceeded(name, limits.MAX_YAML_LENGTH // 2**20, "MB of YAML", "Split it into a folder of files.")
+    yaml = YAML(typ="base", pure=True)
+    yaml.max_depth = limits.MAX_NESTING + 1  # it counts a scalar as a level
     try:
-        documents = list(YAML(typ="base", pure=True).compose_all(text))
-    except RecursionError:
+        documents = list(yaml.compose_all(text))
+    except MaxDepthExceededError:
         raise limits.too_deep(name) from None
     except MarkedYAMLError as error:
         line = min((error.problem_mark or error.context_mark).line, text.count("\n"))
@@ -63,7 +66,7 @@ def _compose(text: str, name: str) -> list[Any]:
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UserError(f"{name} line {line} has a control character, which YAML forbids. Remove it.") from None
-    except YAMLError as error:
+    except (YAMLError, AssertionError, OverflowError, ValueError) as error:  # the last three: odd versions and escapes
         raise UserError(f"{name} is not valid YAML: {printable(str(error)[:200])}") from None
     sizes: dict[int, int] = {}
     if (

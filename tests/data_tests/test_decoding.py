@@ -1,0 +1,114 @@
+"""Encodings of labelled files, and streaming utterances to predict."""
+
+import io
+import os
+import sys
+import tracemalloc
+
+import pytest
+
+from ensemble_search.data import limits
+from ensemble_search.data.sources import read_lines
+from ensemble_search.errors import UserError
+from tests.data_tests.files import ROWS, as_csv, pairs, read, write
+
+CHINESE = [("我的卡还没有寄到", "卡片"), ("明天会下雨吗", "天气")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        *((encoding, CHINESE) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "gbk")),
+        ("gbk", [("你好", "greet"), ("再见", "bye")]),
+        ("big5", [("我的信用卡還沒有寄到", "卡片"), ("請問明天會下雨嗎", "天氣")]),
+        ("cp1252", [("where is the café", "place"), ("I don’t have £20 or €5", "money")]),
+        ("cp1252", [("¿dónde está mi tarjeta?", "card"), ("não recebi o cartão", "card")]),
+        ("cp1252", [*ROWS * 3000, ("naïve", "card")]),
+        ("utf-8", [*ROWS * 3000, ("naïve", "card")]),
+        ("utf-8", [("a\0b \x1b[31mé\x1b[0m \x01", "card"), ("+AGE- ~{ab~}", "card")]),
+        ("cp1251", [("где моя карта", "карта"), ("какая завтра погода", "погода")]),
+        ("cp932", [("明日の天気は", "天気"), ("音楽をかけて", "音楽")]),
+    ],
+)
+def test_the_same_rows_as_the_utf8_file(tmp_path, encoding, rows):
+    dataset = read(tmp_path, "a.csv", as_csv(rows).encode(encoding))
+    assert pairs(dataset) == rows
+    assert any("--encoding" in warning for warning in dataset.warnings) != encoding.startswith("utf")
+
+
+def test_a_wrong_guess_shows_itself_and_the_flag_corrects_it(tmp_path):
+    rows = [*ROWS, ("gdzie są pieniądze", "refund")]
+    content = as_csv(rows).encode("cp1250")
+    assert "line 6 has 'gdzie s¹" in read(tmp_path, "a.csv", content).warnings[0]
+    dataset = read(tmp_path, "a.csv", content, encoding="cp1250")
+    assert (pairs(dataset), dataset.warnings) == (rows, ())
+
+
+def test_a_byte_order_mark_outranks_the_flag(tmp_path):
+    assert pairs(read(tmp_path, "a.csv", as_csv(CHINESE).encode("utf-8-sig"), encoding="gbk")) == CHINESE
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "message"),
+    [
+        (as_csv(CHINESE).encode("gbk"), "utf-8", "a.csv line 2 is not utf-8 text.*--encoding"),
+        (as_csv(CHINESE).encode()[:-3], None, "line 3 is not utf-8 text, or the file is cut off"),
+        (as_csv(ROWS).encode("utf-16-le"), None, "--encoding utf-16-le"),
+        (b"text,label", "klingon", "'klingon' is not a text encoding"),
+        (b"text,label", "hex", "'hex' is not a text encoding"),
+    ],
+)
+def test_undecodable_files_are_refused(tmp_path, content, encoding, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, "a.csv", content, encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_n_lines_give_n_texts(tmp_path, encoding):
+    path = write(tmp_path, "in.txt", "one\r\n\n 二 \ra\u2028b\x0b\x0c\x1c\x85c\0\n\nlast", encoding)
+    assert list(read_lines(path, None)) == ["one", "", " 二 ", "a\u2028b\x0b\x0c\x1c\x85c\0", "", "last"]
+
+
+def test_lines_before_an_undecodable_one_are_given(tmp_path):
+    path = write(tmp_path, "in.txt", "hello\n你好\n", "gbk")
+    lines = read_lines(path, None)
+    assert next(lines) == "hello"
+    with pytest.raises(UserError, match=r"in.txt line 2 is not utf-8 text.*--encoding"):
+        next(lines)
+    assert list(read_lines(path, "gbk")) == ["hello", "你好"]
+
+
+def test_cut_off_utf16_and_a_missing_file_are_refused(tmp_path):
+    with pytest.raises(UserError, match="is not utf-16 text"):
+        list(read_lines(write(tmp_path, "in.txt", "hello".encode("utf-16")[:-1]), None))
+    with pytest.raises(UserError, match=r"no such file.*Did you mean 'in.txt'"):
+        list(read_lines(tmp_path / "inn.txt", None))
+
+
+def test_standard_input_is_read_as_it_arrives_and_left_open(monkeypatch):
+    out, into = os.pipe()
+    with open(out) as stdin:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", stdin)
+        lines = read_lines(None, None)
+        os.write(into, b"first\n")
+        assert next(lines) == "first"
+        os.close(into)
+        assert list(lines) == []
+        assert not stdin.closed
+
+
+def test_standard_input_may_be_any_binary_stream(monkeypatch):
+    stdin = io.TextIOWrapper(io.BytesIO(b"a\nb\n"))
+    monkeypatch.setattr(sys, "stdin", stdin)
+    assert list(read_lines(None, None)) == ["a", "b"]
+    assert not stdin.closed
+
+
+def test_memory_does_not_grow_with_the_file_or_a_line(tmp_path):
+    path = write(tmp_path, "in.txt", ("word " * 100 + "\n") * 10_000 + "x" * 10_000_000 + "\nend\n")
+    tracemalloc.start()
+    lengths = [len(line) for line in read_lines(path, None)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert lengths[-3:] == [500, limits.MAX_TEXT_LENGTH, 3]
+    assert peak < 2_000_000
