@@ -35,8 +35,8 @@ _NOUN_VERBS = _set(
 _NEGATIONS = _set("not cannot cant 不 不能 无法 未 没 没有")
 _PARTICLES = _set("up down on off in out")
 _FILLERS = _set("a an the my your me i to of for by or and with via from at about into is are do 的 了 我 和 与")
-# Three or more switches between digits and letters, as in a hash or a UUID.
-_CODE = regex.compile(r"\b(?=\w*(?:\d[a-z]+\d|[a-z]\d+[a-z]+\d))\w+|\b[0-9a-f]{8}(?: [0-9a-f]{4}){3} [0-9a-f]{12}\b")
+# A UUID, or a word with letters between digits, as in a hash.
+_CODE = regex.compile(r"\b[0-9a-f]{8}(?: [0-9a-f]{4}){3} [0-9a-f]{12}\b|\b(?=\w*\d[a-z]+\d)\w+")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{Han}\p{Hangul}]")
 _SPACE_IN_CHINESE = regex.compile(r"(?<=\p{Han}) (?=\p{Han})")
 

@@ -19,6 +19,11 @@ from trainables.loop import Network
 from trainables.member import Floats
 from trainables.vocabulary import PAD, Vocabulary
 
+_QUERY_SPREAD = 0.5
+_PLAIN_HEAD_WIDTH = 128
+_FIRST_SHARPNESS = 1.5
+"""The logarithm of a learned factor in equation 7."""
+
 
 class GatedEncoder(nn.Module):
     """(b, l, e), zero at the padding, to Q: (b, l, d)."""
@@ -30,8 +35,9 @@ class GatedEncoder(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         features, gates = torch.stack(self.convolutions(vectors), dim=2).chunk(2, dim=-1)
-        # Q enters the label attention's products up to four times, so it is bounded.
-        return self.dense((features * gates.relu()).flatten(2)).tanh()
+        query = self.dense((features * gates.relu()).flatten(2))
+        # Q enters the label attention's products up to four times, so its scale is held fixed.
+        return functional.layer_norm(query, query.shape[-1:]) * _QUERY_SPREAD
 
 
 class FactorVectors(nn.Module):
@@ -105,8 +111,10 @@ class CibaNetwork(Network):
             self.label_attention = BiAttention(1, len(layout.values) * embedding, width)
             width *= 5
         if recipe.label_factor and layout.values:
-            self.sharpness = nn.Parameter(torch.tensor(SHARP))
+            self.sharpness = nn.Parameter(torch.tensor(_FIRST_SHARPNESS))
         self.head = nn.Linear(width, intents)
+        # Adam moves every weight at one rate, so the logits of a head 80d wide would move too fast.
+        self.head_scale = min(1.0, math.sqrt(_PLAIN_HEAD_WIDTH / width))
         self.literal_loss = recipe.literal_loss
         self._knowledge: Knowledge | None = None
 
@@ -119,12 +127,15 @@ class CibaNetwork(Network):
 
     def loss(self, batch: Batch, labels: Tensor, smoothing: float) -> Tensor:
         scores = self.scores(batch)
-        logits = scores.mixture()
-        if self.literal_loss and scores.aligned is not None:
-            logits = scores.sentence.exp() + scores.aligned.exp()  # eq. 9
-        loss = functional.cross_entropy(logits, labels, label_smoothing=smoothing)  # eq. 10
-        if OWN and scores.aligned is not None:
-            loss = loss + OWN * functional.cross_entropy(scores.sentence, labels, label_smoothing=smoothing)
+        if scores.aligned is None:
+            intents = [scores.sentence]
+        elif self.literal_loss:
+            intents = [scores.sentence.exp() + scores.aligned.exp()]  # eq. 9
+        else:
+            # The mixture alone sends att_S no gradient for a row that att_F explains, and att_S stays wrong there.
+            intents = [scores.mixture(), scores.sentence]
+        losses = [functional.cross_entropy(logits, labels, label_smoothing=smoothing) for logits in intents]  # eq. 10
+        loss = torch.stack(losses).sum()
         if scores.factors is None:
             return loss
         targets = [values[labels] for values in self.values]
@@ -156,11 +167,8 @@ class CibaNetwork(Network):
         if self.label_attention:
             labelled = self.label_attention(query, mask, knowledge.labels).pooled(pooled)  # Q_label: (b, 1, 16cd)
             pooled = torch.cat([pooled, labelled.flatten(1)], dim=-1)  # Q_att
-        return Scores(
-            self.head(self.drop(pooled)).float().mul(min(1, HEAD / pooled.shape[1]) ** POW).log_softmax(dim=-1),
-            aligned,
-            factors,
-        )  # eq. 8
+        sentence = (self.head(self.drop(pooled)).float() * self.head_scale).log_softmax(dim=-1)  # eq. 8
+        return Scores(sentence, aligned, factors)
 
     def _look_up(self, words: Tensor) -> tuple[Tensor, Knowledge]:
         if self.factor_vectors is None:
@@ -188,6 +196,3 @@ class CibaNetwork(Network):
                 # Equation 7 regrouped, (P F) L = P (F L), and scaled so that it neither saturates nor stays flat.
                 likeness = own @ parts.mT * (self.sharpness.exp() / math.sqrt(len(own) * own.shape[-1]))
         return Knowledge(factors, labels, likeness)
-
-
-SHARP, HEAD, POW, OWN = 1.5, 128, 0.5, 0

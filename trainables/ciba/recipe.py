@@ -109,7 +109,7 @@ class CibaRecipe(WordRecipe):
     """An encoder whose frozen states join the word vectors."""
     filters: int = Field(200, ge=1)
     """For each of the three widths."""
-    hidden: int = Field(128, ge=1)
+    hidden: int = Field(128, ge=2)
 
     @model_validator(mode="after")
     def _check_switches(self) -> Self:
@@ -167,8 +167,8 @@ def sized(size: Size) -> dict[str, Any]:
     """The settings that CIBA and its baselines share at one size."""
     if size == "paper":
         return {"schedule": Schedule(weight_decay=1e-3, label_smoothing=0.1, average_epochs=2, bfloat16=True)}
-    schedule = Schedule(epochs=40, learning_rate=3e-3, label_smoothing=0.1, average_epochs=2)
-    return {"word_width": 96, "dropout": 0.3, "schedule": schedule}
+    schedule = Schedule(epochs=40, patience=2, batch_size=64, learning_rate=6e-3, label_smoothing=0.1, average_epochs=1)
+    return {"word_width": 64, "dropout": 0.3, "schedule": schedule}
 
 
 def ciba(size: Size, **settings: Any) -> CibaRecipe:

@@ -45,7 +45,7 @@ def read_vectors(path: Path, wanted: Collection[str], spare: int = SPARE_WORDS) 
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Floats]]:
-    width = 0
+    width, vector = 0, None
     for number, line in _lines(path):
         if not width and _HEADER.fullmatch(line):
             width = int(line.split()[1])
@@ -63,7 +63,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Floats]]:
         if not np.abs(vector).max() < _MAX_VALUE:
             raise VectorsError(f"{path}, line {number}: a number is huge, infinite or NaN. Remove the line.")
         yield word, vector.astype(np.float32)
-    if not width:
+    if vector is None:
         raise VectorsError(f"{path} is empty. {_FORMAT}")
 
 
