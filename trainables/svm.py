@@ -15,6 +15,8 @@ _BLOCK = 128
 _EPOCHS = 6
 _STEPS = 12
 _INTENTS_AT_ONCE = 192
+_ROWS_PER_OWN = 3
+_MIN_ROWS = 6000
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,29 @@ def fit_svm(rows: csr_array, labels: Ints, intents: int, c: float, limit: int) -
     The offset is fixed, so a text that resembles no training text sits on every intent's negative margin, and so does
     every text for an intent that has no rows.
     """
-    ridge = 1 / (2 * c)
-    order = np.random.default_rng(0).permutation(len(labels))
-    blocks = [_block(rows[part], labels[part], ridge) for part in np.array_split(order, -(-len(order) // _BLOCK))]
-    groups = np.array_split(np.arange(intents), -(-intents // _INTENTS_AT_ONCE))
-    parts = [_largest(_descend(blocks, group, ridge), limit * len(group) // intents) for group in groups]
+    ridge, rng, parts = 1 / (2 * c), np.random.default_rng(0), []
+    for group in np.array_split(np.arange(intents), -(-intents // _INTENTS_AT_ONCE)):
+        order = rng.permutation(_rows_that_matter(rows, labels, group))
+        pieces = np.array_split(order, -(-len(order) // _BLOCK))
+        blocks = [_block(rows[piece], labels[piece], ridge) for piece in pieces]
+        parts.append(_largest(_descend(blocks, group, ridge), limit * len(group) // intents))
     return hstack(parts, format="csr")
+
+
+def _rows_that_matter(rows: csr_array, labels: Ints, group: Ints) -> Ints:
+    """A group's own rows, and the others that most resemble one of its intents.
+
+    Without this choice, the time would grow with rows times intents.
+    """
+    own = np.isin(labels, group)
+    wanted = max(_MIN_ROWS, _ROWS_PER_OWN * int(own.sum()))
+    if wanted >= len(labels):
+        return np.arange(len(labels))
+    membership = csr_array((labels[own] == group[:, None]).astype(np.float32))  # (group, own rows)
+    directions = (membership @ rows[own]).T.toarray(order="C")  # (features, group)
+    directions /= np.sqrt(np.einsum("fg,fg->g", directions, directions)) + 1e-12
+    likeness = np.where(own, np.inf, (rows @ directions).max(axis=1))
+    return np.argsort(-likeness, kind="stable")[:wanted]
 
 
 def _block(rows: csr_array, labels: Ints, ridge: float) -> _Block:

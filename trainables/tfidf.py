@@ -64,7 +64,7 @@ class TfidfRecipe(Recipe):
         return self.model_copy(update=drawn)
 
     def seconds(self, shape: Shape) -> float:
-        return 0.2 + shape.rows * shape.tokens * (1e-5 + 2e-7 * shape.intents)
+        return 0.2 + shape.rows * shape.tokens * (1e-5 + 2.4e-7 * min(shape.intents, 700))
 
     def memory(self, shape: Shape) -> int:
         return super().memory(shape) + int(1000 * shape.rows * shape.tokens)

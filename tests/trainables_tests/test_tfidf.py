@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.sparse import vstack
 
+from trainables import svm
 from trainables.encoders import Encoders
 from trainables.member import Examples, Task
 from trainables.ngrams import Ngrams
@@ -45,6 +46,19 @@ def test_many_intents_keep_to_the_limit_on_weights():
     weights = fit_svm(rows, labels, 400, 1.0, 20_000)
     assert 15_000 < weights.nnz <= 20_000
     assert ((rows @ weights).toarray().argmax(axis=1) == labels).mean() > 0.99
+
+
+def test_groups_of_intents_learn_from_the_rows_that_resemble_them(monkeypatch):
+    monkeypatch.setattr(svm, "_INTENTS_AT_ONCE", 4)
+    monkeypatch.setattr(svm, "_MIN_ROWS", 10)
+    texts, labels = made_up_rows(40, 5)
+    texts[-1] = f"{texts[0]} too"
+    _, rows = Ngrams.fit(texts, 2, 4, 10_000)
+    chosen = svm._rows_that_matter(rows, labels, np.arange(4))
+    assert len(chosen) == 60
+    assert {*range(20), 199} <= set(chosen)
+    # The last group has no rows at all.
+    assert ((rows @ fit_svm(rows, labels, 44, 1.0, 10**6)).toarray().argmax(axis=1) == labels).mean() > 0.98
 
 
 def test_no_ngram_spans_two_texts():
