@@ -1,8 +1,10 @@
 """A server in a process of its own, on loopback, and clients that load it. The serving tests use these too."""
 
+import argparse
 import asyncio
 import itertools
 import os
+import random
 import shutil
 import signal
 import socket
@@ -20,10 +22,13 @@ from typing import Any
 
 import aiohttp
 import httpx
+import numpy as np
 import psutil
 
 from ensemble_search import stored
-from ensemble_search.bundle import verify
+from ensemble_search.bundle import find_model, verify
+from ensemble_search.data.dataset import ReadOptions
+from ensemble_search.data.sources import read_labelled
 from ensemble_search.files import file_digest
 from ensemble_search.manifest import MANIFEST
 
@@ -36,6 +41,19 @@ serve(Path(model), port=int(port), replicas=int(replicas), address="local", hapr
 """
 NO_ANSWER = 0
 """The status of a request whose connection broke or timed out."""
+
+
+def command_line(description: str | None, seconds: int, meaning: str) -> tuple[Path, list[str], int]:
+    """The model folder, the texts and the duration that a serving benchmark was given."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a labelled file, whose texts are sent")
+    parser.add_argument("--seconds", type=int, default=seconds, help=f"{meaning} (default: {seconds})")
+    arguments = parser.parse_args()
+    texts = list(read_labelled(arguments.file, ReadOptions()).texts)
+    # Files are often sorted by intent, and a short run would then see only a few.
+    random.Random(0).shuffle(texts)
+    return find_model(arguments.model), texts, arguments.seconds
 
 
 def free_port() -> int:
@@ -77,10 +95,13 @@ class Server:
         return [own, *own.children(recursive=True)]
 
     def replicas(self) -> list[psutil.Process]:
+        return self.running("ServeReplica")
+
+    def running(self, title: str) -> list[psutil.Process]:
         found = []
         for process in self.processes():
             with suppress(psutil.NoSuchProcess):
-                if "ServeReplica" in " ".join(process.cmdline()):
+                if title in "".join(process.cmdline()[:1]):
                     found.append(process)
         return found
 
@@ -158,6 +179,16 @@ class Outcome:
 
 def statuses(outcomes: Sequence[Outcome]) -> dict[int, int]:
     return dict(sorted(Counter(outcome.status for outcome in outcomes).items()))
+
+
+def summary(outcomes: Sequence[Outcome]) -> str:
+    parts = []
+    for status, count in statuses(outcomes).items():
+        times = [1000 * outcome.seconds for outcome in outcomes if outcome.status == status]
+        p50, p99, slowest = np.percentile(times, [50, 99, 100])
+        name = "no answer" if status == NO_ANSWER else status
+        parts.append(f"{count:,} x {name} (p50 {p50:,.0f} ms, p99 {p99:,.0f} ms, slowest {slowest:,.0f} ms)")
+    return "; ".join(parts)
 
 
 @contextmanager

@@ -21,6 +21,10 @@ ON_HEAD = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
 """The options of a Ray task that must run on the head node."""
 
 # Proxies and replicas inherit these from Serve's controller.
+_ALWAYS = {
+    # By default, a proxy that a busy machine takes 15 seconds to start is killed.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
+}
 _HAPROXY = {
     "RAY_SERVE_ENABLE_HA_PROXY": "1",
     # Serve appends "local0 info" to this, which logs each URL, and so a token in it. The "#" cuts that off.
@@ -88,13 +92,13 @@ class Listener:
 def start(listener: Listener, variables: Mapping[str, str]) -> None:
     """Start Serve on the connected Ray. `variables` are more settings for HAProxy."""
     everywhere = ipaddress.ip_address(listener.host).is_unspecified
-    options = {"runtime_env": {"env_vars": {**_HAPROXY, **variables}}} if listener.haproxy else None
+    settings = {**_ALWAYS, **_HAPROXY, **variables} if listener.haproxy else _ALWAYS
     try:
         serve.start(
             proxy_location="EveryNode" if everywhere else "HeadOnly",
             http_options={"host": listener.host, "port": listener.port, "request_timeout_s": REQUEST_TIMEOUT_SECONDS},
             logging_config={"enable_access_log": False},
-            controller_options=options,
+            controller_options={"runtime_env": {"env_vars": settings}},
         )
     except (ray.exceptions.RayError, TimeoutError) as error:
         serve.shutdown()

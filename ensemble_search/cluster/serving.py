@@ -162,4 +162,6 @@ def _snapshot(model: Path) -> _Snapshot:
 def _drain() -> None:
     """Give the requests in flight a moment to finish."""
     with suppress(ray.exceptions.RayError):
-        _get_global_client().shutdown(timeout_s=_DRAIN_SECONDS)
+        # `serve.shutdown` may wait 30 seconds, and prints that it retries this call, which ends by killing its actor.
+        shut_down = _get_global_client()._controller.graceful_shutdown.options(max_task_retries=0)
+        ray.get(shut_down.remote(), timeout=_DRAIN_SECONDS)

@@ -1,0 +1,30 @@
+"""Ten minutes of full load from 32 clients, behind HAProxy: errors, and the memory of all the server's processes."""
+
+import time
+
+from benchmarks.serving_harness import command_line, load, serving, summary
+
+SAMPLES = 10
+
+
+def main() -> None:
+    model, texts, seconds = command_line(__doc__, 600, "of load")
+    with serving(model, haproxy=True) as server:
+        print(f"{'seconds':>8}{'requests':>12}{'all MB (PSS)':>14}{'replica MB':>12}")
+        totals = []
+        with load(server, [{"text": text} for text in texts], clients=32) as outcomes:
+            start = time.monotonic()
+            for _ in range(SAMPLES):
+                time.sleep(seconds / SAMPLES)
+                total, replica = (
+                    sum(process.memory_full_info().pss for process in group) / 1e6
+                    for group in (server.processes(), server.replicas())
+                )
+                totals.append(total)
+                print(f"{time.monotonic() - start:>8.0f}{len(outcomes):>12,}{total:>14.0f}{replica:>12.0f}", flush=True)
+    print(summary(outcomes))
+    print(f"Memory changed by {totals[-1] - totals[0]:+.0f} MB from the first sample to the last.")
+
+
+if __name__ == "__main__":
+    main()

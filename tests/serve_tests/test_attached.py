@@ -1,0 +1,123 @@
+"""Deploying to a Ray that outlives the command, by the command and by the config file."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import ray
+from ray import serve
+from ray.serve.context import _get_global_client
+from ray.serve.schema import ServeDeploySchema
+from ruamel.yaml import YAML
+
+from benchmarks.serving_harness import free_port, rewritten, wait_for
+from ensemble_search.bundle import verify
+from ensemble_search.cluster import releases, serving
+from ensemble_search.cluster.connection import connect
+
+CONFIG = Path(__file__).parents[2] / "serve.yaml"
+TOKEN = "open-sesame-77ab"
+COMMAND = """
+import sys
+from pathlib import Path
+from ensemble_search.cluster.serving import serve
+from ensemble_search.errors import UserError
+try:
+    serve(Path(sys.argv[1]), port=int(sys.argv[2]), address=sys.argv[3])
+except UserError as error:
+    sys.exit(str(error))
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with connect(None):
+        yield ray.get_runtime_context().gcs_address
+
+
+@pytest.fixture
+def port(cluster):
+    yield free_port()
+    serve.shutdown()
+
+
+def get(port, path):
+    return httpx.get(f"http://127.0.0.1:{port}{path}", timeout=120, trust_env=False)
+
+
+def config():
+    return ServeDeploySchema.model_validate(YAML(typ="safe").load(CONFIG))
+
+
+def test_the_config_file_is_valid_and_stays_on_loopback():
+    assert config().http_options.host == "127.0.0.1"
+    assert config().applications[0].import_path == "serve_app.deployment:build"
+
+
+@pytest.mark.slow
+def test_the_command_deploys_swaps_and_leaves_the_model_serving(cluster, port, tiny_model, tmp_path):
+    def command(model, port=port):
+        arguments = [sys.executable, "-c", COMMAND, str(model), str(port), cluster]
+        variables = {**os.environ, "ENSEMBLE_SEARCH_TOKEN": TOKEN}
+        return subprocess.run(arguments, env=variables, capture_output=True, text=True, timeout=400)
+
+    def served():
+        response = get(port, f"/model?token={TOKEN}")
+        return response.json()["id"] if response.is_success else None
+
+    failed = command(rewritten(tiny_model, tmp_path / "broken", broken=True))
+    assert "could not be deployed" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    assert not serve.status().applications
+
+    assert command(tiny_model).returncode == 0
+    assert served() == verify(tiny_model).id
+    assert get(port, "/model").status_code == 401
+    assert TOKEN not in str(_get_global_client().get_serve_details())
+    assert (
+        f"already runs on this cluster with --host 127.0.0.1 --port {port}" in command(tiny_model, free_port()).stderr
+    )
+
+    new = rewritten(tiny_model, tmp_path / "new", broken=False)
+    new_id = verify(new).id
+    assert f"Serving model {new_id[:12]}" in command(new).stdout
+    assert served() == new_id
+    assert releases.stored() == {serving.deployed()[serving.APPLICATION].key}
+
+    shutil.rmtree(new)
+    (name,) = [actor for actor in ray.util.list_named_actors(all_namespaces=True) if "REPLICA" in actor["name"]]
+    ray.kill(ray.get_actor(**name))
+    wait_for(lambda: name not in ray.util.list_named_actors(all_namespaces=True), "the replica to die")
+    wait_for(lambda: served() == new_id, "the replica to come back")
+
+
+@pytest.mark.slow
+def test_the_config_file_hosts_a_model(port, tiny_model):
+    settings = config()
+    settings.applications[0].args["model"] = str(tiny_model)
+    # What the dashboard does for `serve deploy`. A local Ray has no dashboard.
+    serve.start(settings.proxy_location, {**settings.http_options.model_dump(), "port": port})
+    _get_global_client().deploy_apps(settings)
+    wait_for(lambda: serve.status().applications["ensemble-search"].status != "DEPLOYING", "the deployment")
+    assert serve.status().applications["ensemble-search"].status == "RUNNING", serve.status()
+    wait_for(lambda: get(port, "/health").is_success, "the route")
+    assert get(port, "/model").json()["id"] == verify(tiny_model).id
+    assert serving.deployed()["ensemble-search"].key in releases.stored()
+
+
+@pytest.mark.slow
+def test_unused_releases_are_freed_once_they_are_old(cluster, tiny_model, monkeypatch, tmp_path):
+    monkeypatch.setattr(releases, "_CHUNK_BYTES", 1000)
+    used, unused = releases.publish(tiny_model), releases.publish(tiny_model)
+    releases.discard_unused([used.key])
+    assert {used.key, unused.key} <= releases.stored()
+    monkeypatch.setattr(releases, "_GRACE_SECONDS", -1)
+    releases.discard_unused([used.key])
+    assert releases.stored() == {used.key}
+    assert max(used.chunks.values()) > 1
+    releases.download(releases.look_up(used.key), tmp_path)
+    assert verify(tmp_path) == verify(tiny_model)

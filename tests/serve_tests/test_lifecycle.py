@@ -1,0 +1,135 @@
+"""A local server through its life: swaps, faults, overload and stopping, with real processes and real load."""
+
+import os
+import shutil
+import signal
+import socket
+import time
+
+import psutil
+import pytest
+
+from benchmarks.serving_harness import load, put_in_place, rewritten, serving, statuses, wait_for
+from serve_app.schemas import MAX_TEXTS
+from tests.serve_tests.proxies import HAPROXY
+from tests.toy import build_model
+
+pytestmark = pytest.mark.slow
+
+CLIENTS = 4
+HELLO = [{"text": "hello there"}]
+
+
+@pytest.fixture(scope="module")
+def folder(tiny_model, tmp_path_factory):
+    return shutil.copytree(tiny_model, tmp_path_factory.mktemp("live") / "run with spaces" / "model")
+
+
+@pytest.fixture(scope="class", params=[pytest.param(False, id="default"), HAPROXY])
+def server(request, tiny_model, folder):
+    put_in_place(tiny_model, folder)
+    with serving(folder.parent, haproxy=request.param, replicas=2) as running:
+        yield running
+
+
+def gentle_load(server):
+    return load(server, HELLO, clients=CLIENTS, per_second=10)
+
+
+def wait_for_more(outcomes):
+    count = len(outcomes)
+    wait_for(lambda: len(outcomes) > count + 10, "more answers")
+
+
+class TestUnderLoad:
+    def test_a_new_model_swaps_in_with_no_failed_request(self, server, folder, tmp_path):
+        new = build_model(tmp_path / "new", intents=("greet", "alarm"))
+        with gentle_load(server) as outcomes:
+            wait_for_more(outcomes)
+            put_in_place(new, folder)
+            server.wait_for_output("Now serving model")
+            wait_for_more(outcomes)
+        assert set(statuses(outcomes)) == {200}
+        assert [server.get("/model")["intents"] for _ in range(10)] == [["alarm", "greet"]] * 10
+
+    def test_a_damaged_or_broken_model_leaves_the_old_one_serving(self, server, folder, tiny_model, tmp_path):
+        before = server.get("/model")
+        with gentle_load(server) as outcomes:
+            (folder / "README.md").write_text("changed")
+            server.wait_for_output("does not match its hash")
+            put_in_place(rewritten(tiny_model, tmp_path / "broken", broken=True), folder)
+            server.wait_for_output("The previous model is still serving.")
+            wait_for_more(outcomes)
+        assert set(statuses(outcomes)) == {200}
+        assert server.get("/model") == before
+        assert "Traceback" not in server.output()
+
+    def test_a_killed_replica_comes_back_though_its_folder_is_gone(self, server, folder):
+        before = server.get("/model")
+        shutil.rmtree(folder)
+        wait_for(lambda: len(server.replicas()) == 2, "two replicas")
+        with gentle_load(server) as outcomes:
+            wait_for_more(outcomes)
+            known = server.answers_by_replica()
+            server.replicas()[0].kill()
+            killed = time.monotonic()
+            wait_for(lambda: set(+server.answers_by_replica()) - set(known), "a new replica to answer")
+        assert not [outcome for outcome in outcomes if outcome.status != 200 and outcome.started > killed]
+        assert len(server.replicas()) == 2
+        assert server.get("/model") == before
+
+    def test_overload_gets_429_and_the_server_recovers(self, server):
+        with load(server, [{"texts": ["hello there"] * MAX_TEXTS}], clients=16) as outcomes:
+            wait_for(lambda: {200, 429} <= set(statuses(list(outcomes))), "answers and refusals")
+            assert server.get("/health") == {"status": "ok"}
+        assert set(statuses(outcomes)) == {200, 429}
+        assert {outcome.retry_after for outcome in outcomes if outcome.status == 429} == {"1"}
+        with gentle_load(server) as outcomes:
+            wait_for_more(outcomes)
+        assert set(statuses(outcomes)) == {200}
+
+    def test_a_crowd_of_clients_gets_429(self, server):
+        with load(server, [{"texts": ["hello there"] * 50}], clients=800) as outcomes:
+            wait_for(lambda: 429 in statuses(list(outcomes)), "a refusal")
+        assert set(statuses(outcomes)) == {200, 429}
+        assert {outcome.retry_after for outcome in outcomes if outcome.status == 429} == {"1"}
+
+    def test_sigterm_leaves_no_process(self, server):
+        said = server.output()
+        assert_stops_cleanly(server, lambda: server.process.send_signal(signal.SIGTERM))
+        assert server.output() == said
+
+
+def assert_stops_cleanly(server, stop):
+    started = server.processes()
+    stop()
+    assert server.process.wait(120) == 0, server.output()
+    assert not [process for process in started if process.is_running()]
+    # Also those that were started after the signal.
+    assert not [pid for pid in psutil.pids() if session_of(pid) == server.process.pid]
+    assert "Traceback" not in server.output()
+    socket.create_server(("127.0.0.1", server.port)).close()
+
+
+def session_of(pid):
+    try:
+        return os.getsid(pid)
+    except ProcessLookupError:
+        return None
+
+
+@pytest.mark.parametrize(
+    ("appears", "number"),
+    [("gcs_server", signal.SIGTERM), ("raylet", signal.SIGINT), ("ServeController", signal.SIGTERM)],
+)
+def test_a_signal_during_start_up_leaves_no_process(tiny_model, appears, number):
+    with serving(tiny_model, haproxy=False, wait=False) as server:
+        wait_for(lambda: server.running(appears), appears)
+        assert_stops_cleanly(server, lambda: server.process.send_signal(number))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_whole_process_group_leaves_no_process(tiny_model, number):
+    """As a terminal sends Ctrl-C, and a service manager SIGTERM."""
+    with serving(tiny_model, haproxy=False) as server:
+        assert_stops_cleanly(server, lambda: os.killpg(server.process.pid, number))
