@@ -1,0 +1,91 @@
+"""Time per epoch of the paper-size BiLSTMs on ATIS: our loop against a textbook one, on one core.
+
+The textbook loop trains the same network with the same batch size and loss. It pads every text to the longest,
+uses plain Adam in float32, and has no buckets. Both are judged on rows held out from train.csv.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ensemble_search.data.dataset import ReadOptions
+from ensemble_search.data.sources import read_labelled
+from ensemble_search.data.splits import Rows
+from trainables import loop
+from trainables.batching import Batch
+from trainables.encoders import Encoders
+from trainables.member import Ints, Task
+from trainables.scratch.member import ScratchMember
+from trainables.scratch.recipe import paper_size
+from trainables.scratch.tokens import Tokens
+
+
+def textbook_epochs(member: ScratchMember, rows: Tokens, task: Task) -> Callable[[], None]:
+    network, schedule = member.network, member.recipe.schedule
+    optimizer = torch.optim.Adam(network.parameters(), lr=schedule.learning_rate)
+    rng, labels = np.random.default_rng(0), torch.tensor(task.train.labels)
+
+    def padded(bucket: Ints) -> Batch:
+        # Each distinct word is still spelled once, as in our loop, which favours the textbook's side.
+        batch = rows.batch(bucket)
+        short = rows.words.shape[1] - batch["words"].shape[1]
+        return batch | {name: functional.pad(batch[name], (0, short)) for name in {"words", "spellings"} & set(batch)}
+
+    def epoch() -> None:
+        network.train()
+        order = rng.permutation(len(labels))
+        for start in range(0, len(order), schedule.batch_size):
+            bucket = order[start : start + schedule.batch_size]
+            loss: Tensor = network.loss(padded(bucket), labels[bucket], schedule.label_smoothing)
+            optimizer.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), schedule.clip_norm)
+            optimizer.step()
+
+    return epoch
+
+
+def measure(name: str, task: Task, textbook: bool, epochs: int) -> tuple[float, float]:
+    """CPU seconds per epoch, and the accuracy after the last."""
+    member, rows = ScratchMember.untrained(paper_size(name), task)
+    trainer = loop.Trainer(member.network, rows, task, member.recipe.schedule)
+    epoch = textbook_epochs(member, rows, task) if textbook else trainer.epoch
+    started = time.process_time()
+    for _ in range(epochs):
+        epoch()
+    seconds = (time.process_time() - started) / epochs
+    with trainer.averaged():  # changes nothing unless the trainer has stepped
+        return seconds, float((member.logits(task.watch.texts).argmax(axis=1) == task.watch.labels).mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--members", nargs="+", default=["bilstm", "charbilstm"])
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    known = read_labelled(arguments.data / "atis" / "train.csv", ReadOptions())
+    rows = Rows.held_out(known, len(known), None, 0.2, 0)
+    train, held_out = rows.examples(rows.outside_of((0,))), rows.examples(np.flatnonzero(rows.folds == 0))
+    task = Task(rows.intents, train, held_out, "en", 0, Encoders(Path))
+    print(f"{len(train.texts)} rows train for {arguments.epochs} epochs; {len(held_out.texts)} are held out")
+    for name in arguments.members:
+        (ours, our_accuracy), (theirs, their_accuracy) = (
+            measure(name, task, textbook, arguments.epochs) for textbook in (False, True)
+        )
+        print(
+            f"{name}: ours {ours:.1f} s an epoch, {our_accuracy:.2%}; textbook {theirs:.1f} s, {their_accuracy:.2%}; "
+            f"{theirs / ours:.1f}x",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
