@@ -5,9 +5,9 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from select import select as wait_for_input
 from typing import Annotated
 
 import typer
@@ -84,8 +84,7 @@ def predict(
 
     file = None if file == Path("-") else file
     classifier, lines = Classifier.load(model), read_lines(file, encoding)
-    size = 1 if file is None and sys.stdin.isatty() else _LINES_PER_BATCH
-    while batch := list(islice(lines, size)):
+    for batch in _batches(lines, live=file is None):
         print("\n".join(map(_json_line, classifier.predict(batch))), flush=True)
 
 
@@ -104,7 +103,7 @@ def evaluate(
 
     folder, dataset = find_model(model), _read(file, ReadOptions(text_column, label_column, encoding))
     result = evaluation.evaluate(Bundle.load(folder), dataset)
-    _warn([warning for warning in result.warnings if warning not in dataset.warnings])
+    _warn(result.warnings)
     print(result.model_dump_json(indent=1) if as_json else evaluation.render(result))
 
 
@@ -177,7 +176,9 @@ def compare(
 
     old, new = find_model(old_model), find_model(new_model)
     dataset = _read(file, ReadOptions(text_column, label_column, encoding))
-    print(comparison.render(comparison.compare(Bundle.load(old), Bundle.load(new), dataset)))
+    result = comparison.compare(Bundle.load(old), Bundle.load(new), dataset)
+    _warn(result.warnings)
+    print(comparison.render(result))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -188,6 +189,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _batches(lines: Iterator[str], live: bool) -> Iterator[list[str]]:
+    """A batch ends early when standard input has no more for now, since its writer may be waiting for the answer."""
+    batch = []
+    for line in lines:
+        batch.append(line)
+        if len(batch) == _LINES_PER_BATCH or (live and not wait_for_input([sys.stdin], [], [], 0)[0]):
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _read(file: Path, options: ReadOptions) -> Dataset:

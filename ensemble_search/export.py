@@ -65,9 +65,9 @@ def write_model(
             files=folder_digests(aside),
         )
         bundle = _sealed(aside, manifest)
-        # Heads that a GPU's vectors trained may not bear an encoder's int8 form.
-        if exact := {used[name].recipe.shared_encoder or "" for name in _strays(bundle, used)}:
-            exact = (exact | set(subject.exact_encoders)) & set(shared)
+        # Members that were trained on a GPU may not bear an encoder's int8 form.
+        if strays := _strays(bundle, used):
+            exact = {*subject.exact_encoders, *filter(None, (used[name].recipe.pretrained for name in strays))}
             bundle = _sealed(aside, manifest.model_copy(update={"exact_encoders": tuple(sorted(exact))}))
             if strays := _strays(bundle, used):
                 raise UserError(

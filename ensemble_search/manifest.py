@@ -44,6 +44,9 @@ class Manifest(Frozen):
         shared = {member.recipe.shared_encoder for member in self.members.values()}
         if missing := {name for name in shared if name} - set(self.encoders):
             raise ValueError(f"members use encoders that are not listed: {sorted(missing)}")
+        for folder in [*self.encoders.values(), *(member.folder for member in self.members.values())]:
+            if not any(file.startswith(f"{folder}/") for file in self.files):
+                raise ValueError(f"it lists no file in {folder}")
         return self
 
     @property

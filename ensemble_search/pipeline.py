@@ -110,7 +110,7 @@ def _finished(brief: Brief, members: tuple[PoolMember, ...], pretrained: Pretrai
         language=brief.material.language,
         factors=brief.material.factors,
         oos_label=brief.settings.oos_label,
-        exact_encoders=tuple(name for name, source in shared.items() if source.exact),
+        exact_encoders=tuple(name for name, source in pretrained.found.items() if source.exact),
     )
     encoders = {name: source.key for name, source in shared.items()}
     return Finished(subject=subject, terms=brief.terms, members=members, encoders=encoders)

@@ -23,6 +23,11 @@ def build_cascade(pool: Pool, last: Stage, allowed: Sequence[str], max_disagreem
     if not isinstance(last.rule, Mean) or len(pool.gold) < MIN_ROWS:
         return full
     rules = _cheaper_rules(pool, last.rule)
+    # The cheapest member may add nothing to an ensemble's accuracy, and still spare it most texts.
+    cheapest = min(allowed, key=lambda member: pool.cost([member]))
+    first = [part.member for part in (rules[0] if rules else last.rule).parts]
+    if len(last.rule.parts) > 1 and pool.cost([cheapest]) * _LEAST_COST_STEP**2 <= pool.cost(first):
+        rules = [pool.alone(cheapest), *rules][:_MAX_EXITS]
     inside, outside = pool.decide(full), pool.decide(full, outside=True)
     waiting = np.ones(len(pool.gold), dtype=bool)
     stages = []

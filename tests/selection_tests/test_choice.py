@@ -1,0 +1,132 @@
+"""Policies are chosen on one pool, and judged on a fresh one with the same members."""
+
+import numpy as np
+import pytest
+
+from ensemble_search.policy import Policy
+from ensemble_search.selection.calibration import fit_temperature, softmax
+from ensemble_search.selection.choice import Terms, choose, options
+from ensemble_search.selection.layers import score_layers
+from ensemble_search.selection.pool import UNSEEN, Pool
+from tests.selection_tests.pools import make_pool
+
+MEAN = Terms(rule="mean")
+SKILLS, COSTS = {"cheap": 4.3, "middle": 4.4, "dear": 4.5}, {"cheap": 1, "middle": 10, "dear": 100}
+
+
+def chosen(pool, terms=MEAN):
+    return choose(score_layers(pool), terms)
+
+
+def accuracy(pool, policy):
+    return (pool.decide(policy).best == pool.gold).mean()
+
+
+def test_a_temperature_is_recovered():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(20_000, 5)).astype(np.float32)
+    gold = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_temperature(3 * logits, gold) == pytest.approx(3, rel=0.03)
+
+
+def test_a_few_rows_that_are_all_right_do_not_give_certainty():
+    logits = np.eye(2, dtype=np.float32)[[0, 1] * 4]
+    assert softmax(logits, fit_temperature(logits, np.array([0, 1] * 4))).max() == pytest.approx(0.9, abs=0.01)
+
+
+def test_an_ensemble_takes_the_useful_members_and_gains_on_fresh_rows():
+    skills = {"a": 2, "b": 2, "c": 1.8, **{f"junk{n}": 0 for n in range(8)}}
+    choice, fresh = chosen(make_pool(skills)), make_pool(skills, rows=10_000, seed=1)
+    assert set(choice.policy.members) == {"a", "b", "c"}
+    assert accuracy(fresh, choice.policy) > fresh.correct[choice.best_single].mean() + 0.05
+    assert choice.estimate.mean() == pytest.approx(accuracy(fresh, choice.policy), abs=0.025)
+
+
+def test_an_ensemble_that_gains_nothing_does_not_ship():
+    pool = make_pool({"a": 3, "b": 3}, costs={"a": 2, "b": 1})
+    twins = Pool.of(pool.entries, dict.fromkeys("ab", pool.logits["a"]), pool.gold, pool.rows)
+    assert chosen(twins).policy.members == ("b",)
+    assert chosen(make_pool({"a": 4, "junk": 0})).policy.members == ("a",)
+
+
+def test_with_few_rows_the_weights_stay_near_a_plain_mean():
+    parts = chosen(make_pool({"a": 2.4, "b": 2, "c": 2}, rows=150)).policy.stages[-1].rule.parts
+    assert [part.weight for part in parts] == pytest.approx([1 / 3] * 3, abs=0.05)
+
+
+def test_a_cascade_keeps_its_bound_saves_cost_and_is_calibrated_at_each_exit():
+    pool = make_pool(SKILLS, rows=6000, costs=COSTS)
+    policy = chosen(pool, Terms(rule="mean", max_disagreement=0.004)).policy
+    assert [len(stage.members) for stage in policy.stages] == [1, 2, 3]
+    assert (pool.decide(policy).best != pool.decide(policy.without_cascade()).best).mean() <= 0.004
+    assert pool.mean_cost(policy) < 0.5 * pool.cost(policy.members)
+
+    fresh = make_pool(SKILLS, rows=20_000, costs=COSTS, seed=1)
+    decision = fresh.decide(policy)
+    assert (decision.best != fresh.decide(policy.without_cascade()).best).mean() <= 0.008
+    for stage in range(3):
+        rows = decision.stages == stage
+        assert decision.confidence[rows].mean() == pytest.approx((decision.best == fresh.gold)[rows].mean(), abs=0.03)
+
+
+def test_a_cheap_member_opens_the_cascade_even_if_the_ensemble_has_no_use_for_it():
+    pool = make_pool({"cheap": 3, "a": 5, "b": 5}, costs={"cheap": 1, "a": 50, "b": 60})
+    stages = chosen(pool, Terms(rule="mean", max_disagreement=0.004)).policy.stages
+    assert (stages[0].members, stages[-1].members) == (("cheap",), ("a", "b"))
+
+
+def test_a_member_is_asked_once_and_only_for_the_rows_that_reach_it():
+    pool = make_pool(SKILLS, costs=COSTS)
+    policy, asked = chosen(pool, Terms(rule="mean", max_disagreement=0.004)).policy, []
+
+    def logits_of(member, rows):
+        asked.append((member, len(rows)))
+        return pool.logits[member][rows]
+
+    stages = policy.decide(logits_of, len(pool.gold), 6).stages
+    assert asked == [("cheap", 2000), ("middle", (stages >= 1).sum()), ("dear", (stages >= 2).sum())]
+
+
+@pytest.mark.parametrize("outside", [0, 200])
+@pytest.mark.parametrize("rule", ["mean", "vote"])
+def test_the_reject_rate_holds_on_fresh_rows_and_early_exits_let_little_through(rule, outside):
+    terms = Terms(rule=rule, max_disagreement=0.002, rejects=True, reject_rate=0.1)
+    policy = chosen(make_pool(SKILLS, rows=4000, costs=COSTS, outside=outside), terms).policy
+    fresh = make_pool(SKILLS, rows=10_000, costs=COSTS, outside=5000, seed=1)
+    assert len(policy.stages) > 1 or rule == "vote"
+    assert fresh.decide(policy).rejected.mean() == pytest.approx(0.1, abs=0.015)
+    caught = fresh.decide(policy, outside=True).rejected.mean()
+    assert caught > 0.7
+    assert caught >= fresh.decide(policy.without_cascade(), outside=True).rejected.mean() - 0.02
+
+
+def test_out_of_scope_rows_alone_choose_a_threshold():
+    skills = {"a": 8, "b": 8}
+    policy = chosen(make_pool(skills, outside=100), Terms(rule="mean", rejects=True)).policy
+    fresh = make_pool(skills, outside=2000, seed=1)
+    assert fresh.decide(policy).rejected.mean() < 0.11
+    assert fresh.decide(policy, outside=True).rejected.mean() > 0.85
+
+
+def test_nothing_is_rejected_unless_asked():
+    pool = make_pool(SKILLS, costs=COSTS, outside=100)
+    assert not pool.decide(chosen(pool).policy, outside=True).rejected.any()
+
+
+@pytest.mark.parametrize("rule", ["mean", "vote"])
+def test_options_start_with_the_winner_and_include_each_member(rule):
+    layers, terms = score_layers(make_pool(SKILLS, costs=COSTS)), Terms(rule=rule, max_disagreement=0.002)
+    found = options(layers, terms)
+    assert found[0].policy == choose(layers, terms).policy
+    assert {(member,) for member in SKILLS} <= {option.policy.members for option in found}
+    assert all(Policy.model_validate_json(each.policy.model_dump_json()) == each.policy for each in found)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7])
+@pytest.mark.parametrize("rule", ["mean", "vote"])
+def test_a_handful_of_rows_is_enough(rule, rows):
+    pool = make_pool(SKILLS, rows=rows + 1, costs=COSTS)
+    pool.gold[0] = UNSEEN
+    choice = chosen(pool, Terms(rule=rule, max_disagreement=0.002, rejects=True, reject_rate=0.05))
+    assert np.isfinite(pool.decide(choice.policy).probabilities).all()
+    assert not choice.estimate[0]
