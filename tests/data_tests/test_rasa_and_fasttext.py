@@ -68,6 +68,8 @@ def test_an_ordinary_alias_is_followed(tmp_path):
     ("content", "message"),
     [
         ("nlu:\n- intent: a\n\texamples: |\n", "line 3 is not valid YAML"),
+        ('version:\xa0"3.1"\nnlu:\n- intent: a\n', "no-break or full-width spaces on line 1"),
+        ("%YAML 1.3\n---\nnlu: []", "is not valid YAML"),
         ('nlu:\n- intent: "a', "line 2 is not valid YAML"),
         ("nlu:\n- intent: a\n  examples: |\n    - \x01\n", "line 4 has a control character"),
         ("nlu:\n- intent: a\n  examples: >\n    - x\n    - y\n", r"line 3: `examples: >` joins"),
@@ -84,7 +86,7 @@ def test_rasa_refusals(tmp_path, content, message):
 def test_fasttext_labels_stand_anywhere_and_combine(tmp_path):
     content = '__label__b __label__a both, "quoted\nlast\t__label__a\nin __label__b the middle\n\nx__label__y\n'
     dataset = read(tmp_path, "a.train", content + "__label__c\u3000d e\n")
-    assert pairs(dataset) == [('both, "quoted', "a#b"), ("last", "a"), ("in the middle", "b"), ("e", "c d")]
+    assert pairs(dataset) == [('both, "quoted', "a#b"), ("last", "a"), ("in the middle", "b"), ("d e", "c")]
     assert dataset.warnings == ("a.train: skipped 1 row with no label, on line 5.",)
 
 

@@ -41,6 +41,8 @@ def strings(name, label):
     categories = ["Cs"]
     if lines or name == "data.xlsx":  # XML and YAML forbid control characters, and these formats have no escapes
         categories += ["Cc", "Cn", "Zl", "Zp"]
+    if name == "data.txt" and label:
+        categories.append("Zs")
     forbidden = {"data.txt": " " if label else "", "data.yml": "" if label else "["}.get(name, "")
     letters = st.characters(exclude_categories=categories, exclude_characters=forbidden)
     spaces = [space for space in ([" "] if lines else [" ", "\n", "\t"]) if space not in forbidden]

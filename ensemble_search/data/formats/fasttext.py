@@ -5,8 +5,8 @@ import re
 from ensemble_search.data.decoding import split_lines
 from ensemble_search.data.table import Table, collect
 
-# fastText separates tokens at these ASCII characters only.
-_SPACE = r" \t\v\f\0\n"
+# fastText ends a label at ASCII spaces only, so a pasted no-break space makes a label of the whole line. Not here.
+_SPACE = r"\s\0"
 _LABEL = re.compile(rf"(?<![^{_SPACE}\ufeff])__label__([^{_SPACE}]*)[{_SPACE}]*")
 
 

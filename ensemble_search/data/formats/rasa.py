@@ -12,6 +12,7 @@ from ensemble_search.errors import UserError
 _NLU_KEY = re.compile(r"""^ *["']?nlu["']? *:""", re.MULTILINE)
 # [text](entity), [text](entity:value), [text]{...} and [text][{...}, {...}]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]*\}|\[\s*\{[^\[\]]*\])")
+_ODD_SPACE = re.compile(r"^[ -]*(\w+:)?[\xa0\u3000]")
 _NOT_EXAMPLES = {"synonym", "regex", "lookup"}
 _LAYOUT = "Write `- intent: NAME`, below it `examples: |`, and below that one `- example` a line."
 
@@ -62,7 +63,10 @@ def _compose(text: str, name: str) -> list[Any]:
         line = min((error.problem_mark or error.context_mark).line, text.count("\n"))
         found = quote(text.split("\n")[line])
         problem = printable(str(error.problem)[:200])
-        raise UserError(f"{name} line {line + 1} is not valid YAML ({problem}): {found}. {_LAYOUT}") from None
+        advice = _LAYOUT
+        if odd := [number for number, row in enumerate(text.split("\n"), 1) if _ODD_SPACE.search(row)]:
+            advice = f"Retype the no-break or full-width spaces on {on_lines(odd)}, which YAML does not take as spaces."
+        raise UserError(f"{name} line {line + 1} is not valid YAML ({problem}): {found}. {advice}") from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise UserError(f"{name} line {line} has a control character, which YAML forbids. Remove it.") from None
