@@ -22,6 +22,7 @@ from trainables.query_type import QUERY_TYPES, query_type
 from trainables.vocabulary import PAD, Vocabulary
 
 _TYPICAL_TOKENS = 12
+_ROWS_PER_INTENT = 100
 # A file's vectors are scaled to this spread, about GloVe's own, so that one learning rate suits any file.
 _VECTOR_SPREAD = 0.4
 
@@ -76,7 +77,9 @@ class WordMember:
             types = np.array([QUERY_TYPES.index(query_type(text)) for text in task.train.texts], dtype=np.int64)
         rows = Tokens(texts, member.vocabulary, states, types)
         counts = np.bincount(rows.words.ravel(), minlength=len(member.words.forgetting)).clip(min=1)
-        member.words.forgetting.copy_(torch.from_numpy(recipe.word_dropout / (recipe.word_dropout + counts)))
+        # Where an intent has thousands of rows, even a word seen ten times is likely to be a name or a title.
+        rare = recipe.word_dropout * max(1.0, len(texts) / len(task.intents) / _ROWS_PER_INTENT)
+        member.words.forgetting.copy_(torch.from_numpy(rare / (rare + counts)))
         member.words.forgetting[PAD] = 0
         return member, rows
 

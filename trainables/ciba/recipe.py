@@ -36,7 +36,10 @@ class WordRecipe(Recipe):
     """A word2vec or GloVe text file to start the word vectors from."""
     dropout: float = Field(0.5, ge=0, lt=1)
     word_dropout: float = Field(0.5, ge=0)
-    """In training, a word seen n times is read as unknown with probability word_dropout / (word_dropout + n)."""
+    """In training, a word seen n times is read as unknown with probability a / (a + n).
+
+    a is this setting, and grows in proportion once the mean intent has more than 100 rows.
+    """
     schedule: Schedule = Schedule()
 
     @abstractmethod
@@ -69,7 +72,7 @@ class WordRecipe(Recipe):
         rate = trial.suggest_float("learning_rate", 5e-4, 6e-3, log=True)
         dropouts = {
             "dropout": trial.suggest_float("dropout", 0.2, 0.5),
-            "word_dropout": trial.suggest_float("word_dropout", 0.2, 8.0, log=True),
+            "word_dropout": trial.suggest_float("word_dropout", 0.1, 4.0, log=True),
         }
         return self.model_copy(
             update={**dropouts, "schedule": self.schedule.model_copy(update={"learning_rate": rate})}
@@ -177,7 +180,11 @@ def ciba(size: Size, **settings: Any) -> CibaRecipe:
 
 
 def ciba_bert(size: Size, bert: str) -> CibaRecipe:
-    return ciba(size, bert=bert)
+    schedule = ciba(size).schedule
+    # BERT's states make the convolutions' input many times wider, so that each step moves their output further.
+    return ciba(
+        size, bert=bert, schedule=schedule.model_copy(update={"learning_rate": min(schedule.learning_rate, 2e-3)})
+    )
 
 
 def gatedcnn(size: Size) -> CibaRecipe:
