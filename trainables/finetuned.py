@@ -28,10 +28,10 @@ _CHECKED_TEXTS = 32
 class FinetunedRecipe(Recipe):
     family: Literal["finetuned"] = "finetuned"
     encoder: str = Field(min_length=1)
-    scale: float = Field(16.0, gt=0)
+    scale: float = Field(8.0, gt=0)
     """A logit is this times the cosine between a text's vector and an intent's."""
     schedule: Schedule = Schedule(
-        epochs=4, patience=0, learning_rate=1e-4, warmup=0.1, weight_decay=0.01, label_smoothing=0.1, clip_norm=1.0,
+        epochs=4, patience=0, learning_rate=2e-4, warmup=0.1, weight_decay=0.01, label_smoothing=0.1, clip_norm=1.0,
         bfloat16=True,
     )  # fmt: skip
     """The rate is for an encoder of width 384, and falls in proportion for wider ones."""
@@ -53,11 +53,11 @@ class FinetunedRecipe(Recipe):
 
     def suggest(self, trial: Trial) -> Self:
         drawn = {
-            "learning_rate": trial.suggest_float("learning_rate", 3e-5, 3e-4, log=True),
+            "learning_rate": trial.suggest_float("learning_rate", 5e-5, 5e-4, log=True),
             "label_smoothing": trial.suggest_float("label_smoothing", 0.0, 0.2),
             "batch_size": trial.suggest_categorical("batch_size", [16, 32, 64]),
         }
-        scale = trial.suggest_float("scale", 8, 32, log=True)
+        scale = trial.suggest_float("scale", 4, 20, log=True)
         return self.model_copy(update={"scale": scale, "schedule": self.schedule.model_copy(update=drawn)})
 
     def seconds(self, shape: Shape) -> float:

@@ -21,7 +21,7 @@ from trainables.torch_encoder import load_transformer
 
 _REFERENCE_WIDTH = 384
 _ROWS_PER_MEAN = 20
-_HEAD_SPEED = 10.0
+_HEAD_WEIGHT_SIZE = 0.01
 _STAND_IN_WATCH_ROWS = 256
 
 
@@ -64,8 +64,8 @@ class _Classifier(Network):
         self.encoder = load_transformer(folder.path)
         # Most of a small encoder's weights are its word table. A few thousand rows would move only the words in them.
         self.encoder.get_input_embeddings().requires_grad_(False)
-        # Only its direction counts, so a shorter vector turns faster under Adam's fixed steps.
-        self.intents = nn.Parameter(torch.from_numpy(means) / _HEAD_SPEED * folder.width**0.5 / 10)
+        # Only a row's direction counts. Its length sets how fast it turns under Adam's steps of fixed size.
+        self.intents = nn.Parameter(torch.from_numpy(means) * folder.width**0.5 * _HEAD_WEIGHT_SIZE)
         self._pools_first, self._scale = folder.pools_first, scale
 
     def head(self) -> Tensor:
