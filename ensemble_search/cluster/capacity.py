@@ -1,47 +1,155 @@
-"""What the cluster has or can start, and what each job asks of it."""
+"""What the cluster has or can start, what each job asks of it, and how long that is waited for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Self
 
 import ray
 
+from ensemble_search.cluster.fleet import HEAD, Fleet, Resources
 from ensemble_search.errors import UserError
+from ensemble_search.progress import say
 from ensemble_search.settings import Config
 
-Resources = Mapping[str, float]
+# A cloud machine has to boot and install torch before it joins.
+PATIENCE_SECONDS = 900.0
+_GPU_PATIENCE_OF_LIMIT = 0.25
+_SECONDS_BETWEEN_LOOKS = 1.0
+_SECONDS_BETWEEN_LINES = 60.0
+# A worker process needs a while to start, even on a free CPU.
+_SECONDS_BEFORE_BUSY = 30.0
 
 
-@dataclass(frozen=True)
+def _live_nodes() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
 class Capacity:
-    nodes: tuple[Resources, ...]
-    threads: int
-    jobs_per_gpu: int
+    """It follows the cluster, so its answers change as nodes join and leave."""
 
-    @classmethod
-    def of_cluster(cls, config: Config) -> Self:
-        nodes = tuple(node["Resources"] for node in ray.nodes() if node["Alive"])
-        if max(node.get("CPU", 0) for node in nodes) < config.threads_per_job:
+    def __init__(
+        self,
+        config: Config,
+        fleet: Fleet,
+        time_limit: float | None = None,
+        live_nodes: Callable[[], Sequence[Resources]] = _live_nodes,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._cpus: Resources = {"CPU": config.threads_per_job}
+        # Rounded down to Ray's precision, so that the shares of one GPU never add up to more than it.
+        self._share = 10_000 // config.jobs_per_gpu / 10_000
+        self._gpu_patience = min(PATIENCE_SECONDS, _GPU_PATIENCE_OF_LIMIT * (time_limit or math.inf))
+        self._fleet, self._live_nodes, self._clock = fleet, live_nodes, clock
+        self._nodes, self._looked = live_nodes(), clock()
+        self._asked_for_gpus = False
+        self._awaited: str | None = None
+        self._awaited_since = self._next_line = 0.0
+        self.notes: list[str] = []
+        """For the report: each time that CPUs had to stand in for GPUs."""
+
+        largest = max(node.get("CPU", 0) for node in (*self._nodes, *fleet.workers))
+        if 0 < largest < config.threads_per_job and all(fleet.workers):
             raise UserError(
                 f"A job needs {config.threads_per_job} CPUs, and no node of the cluster has as many. "
                 "Lower threads_per_job in the --config file, or add a node."
             )
-        return cls(nodes, config.threads_per_job, config.jobs_per_gpu)
+
+    @classmethod
+    def of_cluster(cls, config: Config, time_limit: float | None = None) -> Self:
+        return cls(config, Fleet.of_cluster(), time_limit)
+
+    @property
+    def nodes(self) -> Sequence[Resources]:
+        if self._clock() - self._looked >= _SECONDS_BETWEEN_LOOKS:
+            self._nodes, self._looked = self._live_nodes(), self._clock()
+        return self._nodes
 
     @property
     def has_gpus(self) -> bool:
-        return any(node.get("GPU") and node.get("CPU", 0) >= self.threads for node in self.nodes)
+        return any(_count(node, {**self._cpus, "GPU": 1}) for node in (*self.nodes, *self._fleet.workers))
 
-    def request(self, gpu: bool, memory: float) -> dict[str, float]:
-        """Asking for memory keeps a machine with many cores from starting more jobs than it can hold."""
-        wanted: dict[str, float] = {"CPU": self.threads}
+    def request(self, gpu: bool, memory: float, share: float = 0.0) -> dict[str, float]:
+        """`share` is the least part of a GPU to ask for, if there is one.
+
+        Asking for memory keeps a machine with many cores from starting more jobs than it can hold.
+        """
+        wanted = dict(self._cpus)
         if gpu and self.has_gpus:
-            # Rounded down to Ray's precision, so that the shares of one GPU never add up to more than it.
-            wanted["GPU"] = 10_000 // self.jobs_per_gpu / 10_000
-        suitable = [node for node in self.nodes if all(node.get(name, 0) >= need for name, need in wanted.items())]
-        return {**wanted, "memory": int(min(memory, max(node.get("memory", memory) for node in suitable)))}
+            self._asked_for_gpus = True
+            wanted["GPU"] = max(share, self._share)
+        elif gpu and self._asked_for_gpus:
+            self._do_without_gpus("The cluster lost its last GPU node")
+        startable = self._startable(wanted)
+        # The autoscaler starts no node for memory that the node's type does not list.
+        if all("memory" in node for node in startable):
+            most = max(node.get("memory", 0) * bool(_count(node, wanted)) for node in (*self.nodes, *startable))
+            wanted["memory"] = int(min(memory, most))
+        return {name: amount for name, amount in wanted.items() if amount}
+
+    def fits(self, request: Resources) -> bool:
+        """Whether a node that is up could run it."""
+        return any(_count(node, request) for node in self.nodes)
 
     def slots(self, request: Resources) -> int:
-        """How many such jobs can run at once."""
-        fitting = (min(node.get(name, 0) / need for name, need in request.items()) for node in self.nodes)
-        return max(1, sum(int(count + 1e-9) for count in fitting))
+        """How many such jobs can run at once, when the autoscaler has started what it may."""
+        fleet = sorted((_count(node, request) for node in self._startable(request)), reverse=True)
+        on_head = sum(_count(node, request) for node in self.nodes if HEAD in node)
+        return max(1, sum(_count(node, request) for node in self.nodes), on_head + sum(fleet[: self._fleet.limit]))
+
+    def watch(self, waiting: Collection[Resources], idle: bool) -> None:
+        """Say what is awaited, and give it up in time. Call it often, with the requests that have not started.
+
+        `idle` means that none of this search's work is running.
+        """
+        now, homeless = self._clock(), [request for request in waiting if not self.fits(request)]
+        for_gpu = any("GPU" in request for request in homeless)
+        if homeless:
+            awaited = f"a node with {'a GPU' if for_gpu else self._cpu_words()} to join the cluster"
+        else:
+            awaited = "other work on the cluster to make room" if idle and waiting else None
+        if awaited != self._awaited:
+            self._awaited, self._awaited_since = awaited, now
+            self._next_line = now if homeless else now + _SECONDS_BEFORE_BUSY
+        waited = now - self._awaited_since
+        has_cpus = self.fits(self._cpus) or any("GPU" not in node for node in self._startable(self._cpus))
+        if for_gpu and has_cpus and waited > self._gpu_patience:
+            self._fleet = replace(self._fleet, workers=tuple(n for n in self._fleet.workers if not n.get("GPU")))
+            self._do_without_gpus(f"No node with a GPU joined in {_clock_time(waited)}")
+        elif homeless and waited > PATIENCE_SECONDS:
+            raise UserError(
+                f"Gave up after waiting {_clock_time(waited)} for {awaited}. `ray status` on the head shows whether "
+                "nodes failed to start. Finished jobs are kept: add a node, and run the same command again."
+            )
+        elif awaited and now >= self._next_line:
+            self._next_line = now + _SECONDS_BETWEEN_LINES
+            say(f"Waiting for {awaited} ({_clock_time(waited)} so far). `ray status` on the head says more.")
+
+    def _startable(self, request: Resources) -> list[Resources]:
+        """A GPU machine is too dear to start for work that another can do."""
+        suitable = [node for node in self._fleet.workers if _count(node, request)]
+        return [node for node in suitable if not node.get("GPU")] or suitable
+
+    def _do_without_gpus(self, reason: str) -> None:
+        self._asked_for_gpus = False
+        self.notes.append(f"{reason}, so neural jobs run on CPUs until one is there.")
+        say(self.notes[-1])
+
+    def _cpu_words(self) -> str:
+        return "a CPU" if self._cpus["CPU"] == 1 else f"{self._cpus['CPU']} CPUs"
+
+
+def larger_share(request: Resources) -> float | None:
+    """The part of a GPU to try after running out of its memory. None if there is no more to ask for."""
+    share = request.get("GPU", 0)
+    return None if share in (0, 1) else 0.5 if share < 0.5 else 1.0
+
+
+def _count(node: Resources, request: Resources) -> int:
+    """How many times the request fits on the node."""
+    return int(min(node.get(name, 0) / need for name, need in request.items()) + 1e-9)
+
+
+def _clock_time(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"

@@ -22,6 +22,8 @@ _PIECE = 32 * 2**20
 
 # A worker process keeps the encoder of its last task loaded.
 _loaded: dict[tuple[Any, ...], Encoders] = {}
+# It also hashes each fetched folder only once.
+_checked: set[Path] = set()
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Supplies:
     def opened(cls, threads: int, sources: Mapping[str, Source]) -> Iterator[Self]:
         node = ray.get_runtime_context().get_node_id()
         pinned = NodeAffinitySchedulingStrategy(node, soft=False)
-        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 3, "scheduling_strategy": pinned}
+        options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": pinned}
         depot = ray.remote(Depot).options(**options).remote()
         try:
             yield cls(depot, node, threads, sources)
@@ -80,12 +82,13 @@ class Supplies:
         cache.mkdir(parents=True, exist_ok=True)
         folder = cache / source.key
         with FileLock(cache / f"{source.key}.lock"):
-            if folder_digests(folder) != source.files:
+            if not (folder in _checked and folder.exists()) and folder_digests(folder) != source.files:
                 with replacing(folder) as aside:
                     for file in source.files:
                         self._fetch(source.path / file if source.is_folder else source.path, aside / file)
                     if folder_digests(aside) != source.files:
                         raise OSError(f"{source.path} changed while the search was running")
+        _checked.add(folder)
         return folder if source.is_folder else folder / source.path.name
 
     def _fetch(self, remote: Path, local: Path) -> None:

@@ -2,53 +2,42 @@
 
 import io
 import logging
+import math
+import os
+import signal
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import ray
 from ray import cloudpickle, tune
+from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from ensemble_search.cluster.capacity import Capacity
 from ensemble_search.cluster.connection import environment
+from ensemble_search.cluster.dispatch import Dispatcher, Feed
 from ensemble_search.cluster.supplies import Supplies, node_name
-from ensemble_search.errors import UserError
-from ensemble_search.jobs import Job, Material, Result, carry_out
-from ensemble_search.outcome import JobLog
-from ensemble_search.progress import say
+from ensemble_search.jobs import Job, Material, carry_out
 from trainables.member import Floats
 
-_RESTARTS = 5
+_SECONDS_BETWEEN_WATCHES = 0.5
 _TUNE_SETTINGS = {
     # The run has its own record of finished jobs, so Tune's logs, snapshots and Ctrl-C handler are only in the way.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    # The dispatcher limits how many trials wait. Those that do are what the autoscaler sees.
+    # The dispatcher limits how many trials wait.
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
 }
-
-
-class Feed(Protocol):
-    """Decides, as places come free, what runs next."""
-
-    def next(self) -> Job | None:
-        """None if there is nothing to start now. Once nothing is running either, the feed is done."""
-
-    def goes_on(self, job: Job, epoch: int, loss: float) -> bool:
-        """Asked after each epoch of a tuning trial."""
-
-    def finished(self, job: Job, result: Result | None) -> None:
-        """None for a trial that `goes_on` stopped."""
-
-    def expired(self) -> bool:
-        """Whether to drop all that is running."""
 
 
 @dataclass(frozen=True)
@@ -66,126 +55,133 @@ class Workers:
 
     def run(self, feed: Feed, memory: float) -> None:
         """Run the feed's jobs. All ask for the same `memory`, since only then can they share actors."""
-        dispatcher = _Dispatcher(feed, self, memory)
+        dispatcher = Dispatcher(feed, self.capacity, memory)
         trainable = tune.with_parameters(_train, material=self.material, supplies=self.supplies, vectors=self.vectors)
-        with tempfile.TemporaryDirectory() as storage, environment(_TUNE_SETTINGS), _quiet():
-            tune.Tuner(
-                tune.with_resources(trainable, lambda config: tune.PlacementGroupFactory([config["resources"]])),
-                tune_config=tune.TuneConfig(
-                    search_alg=_Searcher(dispatcher),
-                    scheduler=_Scheduler(dispatcher),
-                    num_samples=-1,
-                    reuse_actors=True,
-                    trial_dirname_creator=lambda trial: trial.trial_id,
-                ),
-                run_config=tune.RunConfig(
-                    storage_path=storage,
-                    stop=_Stopper(dispatcher),
-                    failure_config=tune.FailureConfig(max_failures=_RESTARTS),
-                    verbose=0,
-                ),
-            ).fit()
-        if dispatcher.error:
-            raise dispatcher.error
+        # A waiting trial cannot change what it asks for, so those that wait in vain go on in a new experiment.
+        while not _Experiment(dispatcher, self.supplies.depot).run(trainable):
+            dispatcher.take_back()
 
 
 def _train(config: dict[str, Any], material: Material, supplies: Supplies, vectors: Mapping[str, Any]) -> None:
     """One trial, on a worker."""
     job = Job.model_validate_json(config["job"])
-    encoders = supplies.encoders(job.recipe.pretrained)
+    encoders, node = supplies.encoders(job.recipe.pretrained), node_name()
+    # Tune gives up an actor, and the trial that it was passing to, if this thread is slower than this to end.
+    os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = "30"
+
+    def report(epoch: int = 0, loss: float = math.inf) -> None:
+        if not epoch or job.keeps == "score":
+            tune.report({"node": node, "device": encoders.device, "epoch": epoch, "loss": loss})
+
+    report()
     if job.recipe.reads_vectors and (name := job.recipe.shared_encoder):
         encoders.remember(name, material.rows.texts, ray.get(vectors[name]))
-
-    def on_epoch(epoch: int, loss: float) -> None:
-        if job.keeps == "score":
-            tune.report({"epoch": epoch, "loss": loss})
-
-    result = carry_out(job, material, encoders, node_name(), on_epoch)
+    result = carry_out(job, material, encoders, node, report)
+    if encoders.device == "cuda":  # other jobs share this GPU
+        sys.modules["torch"].cuda.empty_cache()
     # Tune's checkpoints need shared storage, and bytes among its metrics are copied many times over.
     ray.get(supplies.depot.put.remote(tune.get_context().get_trial_id(), cloudpickle.dumps(result)))
-    tune.report({"epoch": 0})
 
 
-class _Dispatcher:
-    """Turns a feed's jobs into trials, and trials' ends into results."""
+class _Experiment:
+    """One `Tuner.fit` that a dispatcher steers. The dispatcher retries, so Tune does not."""
 
-    def __init__(self, feed: Feed, workers: Workers, memory: float) -> None:
-        self.feed, self._workers, self._memory = feed, workers, memory
-        self.error: BaseException | None = None
-        self._running: dict[str, tuple[Job, dict[str, float]]] = {}
-        self._again: list[tuple[Job, dict[str, float]]] = []
-        self._stopped: set[str] = set()
+    def __init__(self, dispatcher: Dispatcher, depot: Any) -> None:
+        self._dispatcher, self._depot = dispatcher, depot
+        self._error: BaseException | None = None
+        self._stuck, self._watched = False, 0.0
+        self.trials: dict[str, Trial] = {}
+        """The open ones."""
 
-    def start(self, trial: str) -> dict[str, Any] | str | None:
-        if not self._again and self._has_room() and (job := self.feed.next()):
-            self._again.append((job, self._workers.capacity.request(not job.recipe.cheap, self._memory)))
-        if not self._again:
-            return None if self._running else Searcher.FINISHED
-        job, resources = self._running[trial] = self._again.pop(0)
-        return {"job": job.model_dump_json(), "resources": resources}
+    def run(self, trainable: Any) -> bool:
+        """False if it was ended because its trials could not start."""
+        with tempfile.TemporaryDirectory() as storage, environment(_TUNE_SETTINGS), _quiet(), _on_ctrl_c(self._fail):
+            tune.Tuner(
+                tune.with_resources(trainable, lambda config: tune.PlacementGroupFactory([config["resources"]])),
+                tune_config=tune.TuneConfig(
+                    search_alg=_Searcher(self),
+                    scheduler=_Scheduler(self),
+                    num_samples=-1,
+                    reuse_actors=True,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(storage_path=storage, stop=_Stopper(self), verbose=0),
+            ).fit()
+        if self._error:
+            raise self._error
+        return not self._stuck
 
-    def goes_on(self, trial: str, metrics: dict[str, Any]) -> bool:
-        if metrics.get("epoch") and not self.feed.goes_on(self._running[trial][0], metrics["epoch"], metrics["loss"]):
-            self._stopped.add(trial)
-        return trial not in self._stopped
+    def suggest(self, trial: str) -> dict[str, Any] | str | None:
+        # Tune does not tell its searcher of a trial whose reused actor could not be reset.
+        for dropped in [name for name, each in self.trials.items() if each.status == Trial.ERROR]:
+            self.end(dropped)
+        if self._error:
+            return Searcher.FINISHED
+        return self._dispatcher.start(trial) or (None if self._dispatcher.open else Searcher.FINISHED)
+
+    def goes_on(self, trial: str, metrics: Mapping[str, Any]) -> bool:
+        return self._dispatcher.goes_on(trial, metrics)
 
     def end(self, trial: str) -> None:
-        job, resources = self._running.pop(trial)
-        if trial in self._stopped:
-            self.feed.finished(job, None)
-            return
-        handed_in = ray.get(self._workers.supplies.depot.take.remote(trial))
-        result: Result = cloudpickle.loads(handed_in) if handed_in else _lost(job)
-        if result.lacked == "disk space":
-            raise UserError(f"The disk of {result.log.node} is full. Free some space, and run the same command again.")
-        if result.lacked == "GPU memory" and 0 < resources.get("GPU", 0) < 1:
-            share = 0.5 if resources["GPU"] < 0.5 else 1.0
-            say(f"{job.name} ran out of GPU memory, and runs again with {share:.0%} of a GPU.")
-            self._again.append((job, {**resources, "GPU": share}))
-        else:
-            self.feed.finished(job, result)
+        if self.trials.pop(trial, None):
+            with self._guarded():
+                handed_in = ray.get(self._depot.take.remote(trial))
+                self._dispatcher.end(trial, cloudpickle.loads(handed_in) if handed_in else None)
 
-    def _has_room(self) -> bool:
-        # Tune hands an actor on only if a trial is already waiting for it.
-        capacity = self._workers.capacity
-        return len(self._running) <= capacity.slots(capacity.request(False, self._memory))
+    def must_stop(self) -> bool:
+        if time.monotonic() - self._watched >= _SECONDS_BETWEEN_WATCHES and not self._stuck:
+            self._watched = time.monotonic()
+            with self._guarded():
+                self._dispatcher.watch()
+                self._stuck = self._dispatcher.is_stuck()
+        if not (self._error or self._stuck or self._dispatcher.feed.expired()):
+            return False
+        # Tune would wait for each training to end by itself.
+        for actor in filter(None, (trial.temporary_state.ray_actor for trial in self.trials.values())):
+            ray.kill(actor)
+        self.trials.clear()
+        return True
 
+    def _fail(self, error: BaseException) -> None:
+        self._error = self._error or error
 
-def _lost(job: Job) -> Result:
-    failure = f"its worker died {_RESTARTS + 1} times, perhaps for lack of memory"
-    return Result(JobLog(name=job.name, node="unknown", device="unknown", seconds=0, failure=failure))
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Tune would take an error here for a trial's fault, so it is kept until Tune has cleared up."""
+        try:
+            yield
+        except Exception as error:
+            self._fail(error)
 
 
 class _Adapter:
-    """Tune pickles its plug-ins for `Tuner.restore`, which is never used, so the dispatcher is left out."""
+    """Tune pickles its plug-ins for `Tuner.restore`, which is never used, so the experiment is left out."""
 
-    dispatcher: _Dispatcher
-
-    def __init__(self, dispatcher: _Dispatcher) -> None:
+    def __init__(self, experiment: _Experiment) -> None:
         super().__init__()
-        self.dispatcher = dispatcher
+        self.experiment = experiment
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "dispatcher"}
+        return {name: value for name, value in self.__dict__.items() if name != "experiment"}
 
 
 class _Searcher(_Adapter, Searcher):
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        return self.dispatcher.start(trial_id)
+        return self.experiment.suggest(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        try:
-            self.dispatcher.end(trial_id)
-        except Exception as raised:  # Tune would take it for the trial's fault
-            self.dispatcher.error = self.dispatcher.error or raised
+        self.experiment.end(trial_id)
 
     def save(self, checkpoint_path: str) -> None:
         raise NotImplementedError
 
 
 class _Scheduler(_Adapter, FIFOScheduler):
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        return self.CONTINUE if self.dispatcher.goes_on(trial.trial_id, result) else self.STOP
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.experiment.trials[trial.trial_id] = trial
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        return self.CONTINUE if self.experiment.goes_on(trial.trial_id, result) else self.STOP
 
 
 class _Stopper(_Adapter, tune.Stopper):
@@ -193,12 +189,31 @@ class _Stopper(_Adapter, tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        return self.dispatcher.error is not None or self.dispatcher.feed.expired()
+        return self.experiment.must_stop()
+
+
+@contextmanager
+def _on_ctrl_c(note: Callable[[BaseException], None]) -> Iterator[None]:
+    """The first Ctrl-C is only noted: raised inside Tune, it would leave the trials' places on the cluster taken."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        note(KeyboardInterrupt())
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Tune prints a banner and logs each restart, whatever its `verbose`."""
+    """Tune prints a banner and logs each failure, whatever its `verbose`."""
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

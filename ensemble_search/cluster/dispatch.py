@@ -1,0 +1,135 @@
+"""Which job each trial carries out, what it asks of the cluster, and what happens when it ends badly."""
+
+from collections import Counter, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ensemble_search.cluster.capacity import Capacity, larger_share
+from ensemble_search.errors import UserError
+from ensemble_search.jobs import Job, Result
+from ensemble_search.outcome import JobLog
+from ensemble_search.progress import say
+from trainables.catalog import AnyRecipe
+
+_RESTARTS = 5
+
+
+class Feed(Protocol):
+    """Decides, as places come free, what runs next."""
+
+    def next(self) -> Job | None:
+        """None if there is nothing to start now. Once nothing is running either, the feed is done."""
+
+    def goes_on(self, job: Job, epoch: int, loss: float) -> bool:
+        """Asked after each epoch of a tuning trial."""
+
+    def finished(self, job: Job, result: Result) -> None:
+        """The result of a trial that `goes_on` stopped has only its log."""
+
+    def expired(self) -> bool:
+        """Whether to drop all that is running."""
+
+
+@dataclass
+class _Attempt:
+    job: Job
+    deaths: int = 0
+    node: str = "no node"
+    """Where it last ran."""
+    device: str = "none"
+    request: dict[str, float] = field(default_factory=dict)
+    started: bool = False
+    stopped: JobLog | None = None
+
+
+class Dispatcher:
+    """Turns a feed's jobs into trials, and trials' ends into results or into further trials."""
+
+    def __init__(self, feed: Feed, capacity: Capacity, memory: float) -> None:
+        self.feed, self._capacity, self._memory = feed, capacity, memory
+        self.open: dict[str, _Attempt] = {}
+        """By trial id, those that wait or run."""
+        self._again: deque[_Attempt] = deque()
+        self._shares: dict[AnyRecipe, float] = {}
+
+    def start(self, trial: str) -> dict[str, Any] | None:
+        """The trial's config, or None if there is nothing to start now."""
+        if not self._again and self._has_room() and (job := self.feed.next()):
+            self._again.append(_Attempt(job))
+        if not self._again:
+            return None
+        attempt = self.open[trial] = self._again.popleft()
+        attempt.request, attempt.started = self._request(attempt.job), False
+        return {"job": attempt.job.model_dump_json(), "resources": attempt.request}
+
+    def goes_on(self, trial: str, metrics: Mapping[str, Any]) -> bool:
+        """A trial reports where it is when it starts, and a tuning trial its loss after each epoch."""
+        attempt = self.open[trial]
+        attempt.started, attempt.node, attempt.device = True, metrics["node"], metrics["device"]
+        if metrics["epoch"] and not self.feed.goes_on(attempt.job, metrics["epoch"], metrics["loss"]):
+            attempt.stopped = JobLog(
+                name=f"{attempt.job.name} (stopped early)",
+                node=attempt.node,
+                device=attempt.device,
+                seconds=metrics["time_total_s"],
+                epochs=metrics["epoch"],
+            )
+        return attempt.stopped is None
+
+    def end(self, trial: str, result: Result | None) -> None:
+        """`result` is None if the worker handed none in."""
+        attempt = self.open.pop(trial)
+        job = attempt.job
+        if attempt.stopped:
+            self.feed.finished(job, Result(attempt.stopped))
+        elif result is None:
+            self._lost(attempt)
+        elif result.lacked == "disk space":
+            raise UserError(f"The disk of {result.log.node} is full. Free some space, and run the same command again.")
+        elif result.lacked == "GPU memory" and (share := larger_share(attempt.request)):
+            # The recipe's other seeds and folds would run out too.
+            share = self._shares[job.recipe] = max(share, self._shares.get(job.recipe, 0))
+            say(f"{job.name} ran out of GPU memory, and runs again with {share:.0%} of a GPU.")
+            self._again.append(attempt)
+        else:
+            self.feed.finished(job, result)
+
+    def watch(self) -> None:
+        waiting = [each.request for each in self.open.values() if not each.started and not self._is_stranded(each)]
+        self._capacity.watch(waiting, idle=not any(each.started for each in self.open.values()))
+
+    def is_stuck(self) -> bool:
+        """Whether every open trial waits for what the cluster will no longer give."""
+        return bool(self.open) and all(map(self._is_stranded, self.open.values()))
+
+    def take_back(self) -> None:
+        """The open trials are gone, so their jobs get new ones, which ask for what there is now."""
+        self._again.extend(self.open.values())
+        self.open.clear()
+
+    def _lost(self, attempt: _Attempt) -> None:
+        attempt.deaths += 1
+        if attempt.deaths > _RESTARTS:
+            failure = f"its worker died {attempt.deaths} times, perhaps for lack of memory"
+            log = JobLog(name=attempt.job.name, node=attempt.node, device=attempt.device, seconds=0, failure=failure)
+            self.feed.finished(attempt.job, Result(log))
+            return
+        if attempt.started:
+            say(f"{attempt.job.name} lost its worker on {attempt.node}, and runs again.")
+        self._again.append(attempt)
+
+    def _request(self, job: Job) -> dict[str, float]:
+        return self._capacity.request(not job.recipe.cheap, self._memory, self._shares.get(job.recipe, 0))
+
+    def _is_stranded(self, attempt: _Attempt) -> bool:
+        waits_for_node = not attempt.started and not self._capacity.fits(attempt.request)
+        return waits_for_node and self._request(attempt.job) != attempt.request
+
+    def _has_room(self) -> bool:
+        """Waiting trials are the demand that the autoscaler sees, so there are enough to fill all that it may start.
+
+        There is one more than that, since Tune hands an actor on only if a trial is already waiting for it.
+        """
+        kinds = Counter(tuple(each.request.items()) for each in self.open.values() if not self._is_stranded(each))
+        return all(count <= self._capacity.slots(dict(request)) for request, count in kinds.items())
