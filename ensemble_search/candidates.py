@@ -85,8 +85,7 @@ class GridFeed:
     def goes_on(self, job: Job, epoch: int, loss: float) -> bool:
         return True
 
-    def finished(self, job: Job, result: Result | None) -> None:
-        assert result is not None, "only tuning trials are stopped early"
+    def finished(self, job: Job, result: Result) -> None:
         self._done(job, result)
 
     def expired(self) -> bool:

@@ -60,7 +60,11 @@ def run(
     flags = dict(locals())
     from ensemble_search.api import Request
 
-    searched = Request(**flags).carry_out()
+    try:
+        searched = Request(**flags).carry_out()
+    except KeyboardInterrupt:
+        print("Stopped. Finished jobs are kept: run the same command again to resume.", file=sys.stderr)
+        raise typer.Exit(130) from None
     from ensemble_search.report.terminal import summary
 
     print(summary(searched.report))

@@ -141,10 +141,10 @@ def carry_out(
     except DivergedError as error:
         return Result(log(f"it diverged: {error}"))
     except Exception as error:
-        return Result(log(f"{type(error).__name__}: {str(error)[:300]}"), lacked=_lacked(error))
+        return Result(log(f"{type(error).__name__}: {str(error)[:300]}"), lacked=lacked_by(error))
 
 
-def _lacked(error: Exception) -> Literal["GPU memory", "disk space"] | None:
+def lacked_by(error: Exception) -> Literal["GPU memory", "disk space"] | None:
     # torch raises its own OutOfMemoryError, and CUDA's libraries a RuntimeError.
     if (
         type(error).__name__ == "OutOfMemoryError"

@@ -37,7 +37,7 @@ def run_search(
     address, config = cluster_address(address), brief.settings.config
     record, pretrained = _begin(brief, run, base)
     with connect(address), Supplies.opened(config.threads_per_job, pretrained.found) as supplies:
-        workers = Workers(Capacity.of_cluster(config), supplies, brief.material)
+        workers = Workers(Capacity.of_cluster(config, budget.limit), supplies, brief.material)
         training = Training(brief, run, pretrained, workers, budget)
         candidates, ledger = training.run_rounds(), training.ledger
 
@@ -73,7 +73,7 @@ def run_search(
         jobs=ledger.logs,
         seconds=budget.elapsed,
         warnings=brief.warnings,
-        notes=[*brief.notes, *ledger.notes],
+        notes=[*brief.notes, *ledger.notes, *workers.capacity.notes],
     )
     report = build_report(outcome)
     run.write_report(layers, report_files(report))

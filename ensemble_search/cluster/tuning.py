@@ -9,7 +9,6 @@ from optuna.distributions import distribution_to_json, json_to_distribution
 from optuna.trial import TrialState
 
 from ensemble_search.jobs import Job, Result
-from ensemble_search.outcome import JobLog
 from ensemble_search.records import TrialRecord
 from trainables.catalog import AnyRecipe
 
@@ -21,7 +20,6 @@ _LEAST_GAIN = 0.01
 @dataclass
 class _Open:
     trial: optuna.Trial
-    started: float
     losses: list[float] = field(default_factory=list)
 
 
@@ -46,7 +44,7 @@ class Study:
         self._has_baseline = True
         self.wanted -= 1
         job = self.baseline.model_copy(update={"name": f"{self.baseline.name} trial {trial.number}", "recipe": recipe})
-        self._open[job.name] = _Open(trial, time.monotonic())
+        self._open[job.name] = _Open(trial)
         return job
 
     def goes_on(self, job: Job, epoch: int, loss: float) -> bool:
@@ -56,23 +54,15 @@ class Study:
             running.trial.report(loss, epoch)
         return not (running.trial.params and running.trial.should_prune())
 
-    def tell(self, job: Job, result: Result | None) -> TrialRecord:
+    def tell(self, job: Job, result: Result) -> TrialRecord:
         running = self._open.pop(job.name)
-        seconds = time.monotonic() - running.started
-        stopped = JobLog(
-            name=f"{job.name} (stopped early)",
-            node="unknown",
-            device="unknown",
-            seconds=seconds,
-            epochs=len(running.losses),
-        )
         record = TrialRecord(
             recipe=job.recipe,
             params=running.trial.params,
             distributions={name: distribution_to_json(each) for name, each in running.trial.distributions.items()},
             losses=tuple(running.losses),
-            score=result.score if result else None,
-            log=result.log if result else stopped,
+            score=result.score,
+            log=result.log,
         )
         self._study.tell(running.trial, record.score, _state(record))
         self.records.append(record)
@@ -103,7 +93,7 @@ class TuningFeed:
     def goes_on(self, job: Job, epoch: int, loss: float) -> bool:
         return self._owners[job.name].goes_on(job, epoch, loss)
 
-    def finished(self, job: Job, result: Result | None) -> None:
+    def finished(self, job: Job, result: Result) -> None:
         study = self._owners.pop(job.name)
         self._done(study, study.tell(job, result))
 
