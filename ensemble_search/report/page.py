@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -36,7 +37,7 @@ def render_page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in _FILTERS} | {"number": "{:,}".format}
+    environment.filters |= {each.__name__: each for each in _FILTERS} | {"number": "{:,}".format, "label": _label}
     environment.globals |= {
         "charts": charts,
         "views": views,
@@ -57,6 +58,11 @@ def render_page(report: Report) -> str:
 
 def _asset(name: str) -> Markup:
     return Markup((files(__package__) / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _label(name: str) -> Markup:
+    """Escaped, and free to wrap between the words of a name such as `card_not_working`."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_#])", wording.printable(wording.excerpt(name, 120))))
 
 
 def _printable(value: Any) -> Any:

@@ -48,7 +48,7 @@ def find_suspects(pool: Pool, known: Dataset, intents: Sequence[str]) -> Suspect
     learnt = np.array([sizes[intent] >= FEW_ROWS for intent in intents])[pool.gold]
     judged = np.flatnonzero(pool.gold >= 0)
     likely = (pool.gold >= 0) & learnt & (rival >= 0.5) & (rival >= _LIKELY_ODDS * own)
-    order = judged[np.argsort((own / (own + rival))[judged], kind="stable")]
+    order = judged[np.argsort(own[judged], kind="stable")]
     count = max(ceil(_LISTED_SHARE * len(judged)), np.flatnonzero(likely[order]).max(initial=-1) + 1)
     listed = order[: min(count, _MOST_LISTED)]
     ranked = [

@@ -49,8 +49,7 @@ def _result(report: Report) -> list[tuple[str, str]]:
     else:
         accuracy += f", a cross-fitted estimate from {rows} held out, as there are no test rows"
         accuracy += f"; macro-F1 on those rows {percent(headline.macro_f1)}"
-    names = [each.name for each in report.paper.architectures if set(each.seeds) & set(winner.members)]
-    members = "" if winner.kind == "single" else f": {listed(names if winner.kind == 'vote' else winner.members, 12)}"
+    members = "" if winner.kind == "single" else f": {listed(winner.architectures, 12)}"
     estimated = " These are cross-fitted estimates." * (verdict.source != headline.source and winner.kind != "single")
     items = [
         ("Winner", winner.description + members),

@@ -17,6 +17,8 @@ from ensemble_search.selection.vote import Ballots, vote
 Source = Literal["test", "cross-fitted"]
 Finding = Literal["better", "unclear", "worse", "single"]
 
+_CHEAPER = 0.9
+
 
 class Rival(Frozen):
     """Chosen on the select rows."""
@@ -84,13 +86,19 @@ def _words(members: list[str], pool_size: int, single: Rival, cost: float) -> tu
         f"Against the best single member, {single.names[0]}, it wins {wording.counted(gain.gained, 'row')} "
         f"and loses {gain.lost:,}: {wording.gain(gain)}"
     )
-    text += f", at {cost / single.cost:,.1f} times the cost." if single.cost else "."
+    text += f", at {_times(cost / single.cost)} the cost." if single.cost else "."
+    if not gain.clear and cost < _CHEAPER * single.cost:
+        return "unclear", "The ensemble is within chance of the best member, and costs less.", text
     if not gain.clear:
         title = "The ensemble is ahead, but within chance." if gain.value > 0 else "The ensemble shows no gain."
         return "unclear", title, text
     if gain.value > 0:
         return "better", "The ensemble was worth it.", text
     return "worse", "The ensemble was not worth it.", text
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.0%} of" if ratio < 1 else f"{ratio:,.1f} times"
 
 
 def _voted_rightly(layers: Layers, subset: int) -> Flags:

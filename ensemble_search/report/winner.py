@@ -17,6 +17,8 @@ class Winner(Frozen):
     id: str
     kind: Literal["single", "vote", "mean"]
     description: str
+    architectures: list[str]
+    """Of the members that decide the intent."""
     members: list[str]
     """All that the model holds, including any that only help to reject."""
     weights: dict[str, float] | None
@@ -53,6 +55,7 @@ class Cascade(Frozen):
 
 class Point(Frozen):
     description: str
+    architectures: list[str]
     members: list[str]
     accuracy: float
     """On the select rows."""
@@ -66,10 +69,16 @@ def describe(policy: Policy) -> str:
     members = counted(len(rule.parts), "member")
     if len(rule.parts) == 1:
         return f"{rule.parts[0].member} alone"
+    if isinstance(rule, Vote) and len(rule.groups) in (1, len(rule.parts)):
+        return f"a vote of {counted(len(rule.parts), 'seed') if len(rule.groups) == 1 else members}"
     if isinstance(rule, Vote):
         return f"a vote of {counted(len(rule.groups), 'architecture')} ({members})"
-    cascade = f", in a cascade of {len(policy.stages)} stages" if len(policy.stages) > 1 else ""
-    return f"a weighted mean of {members}{cascade}"
+    cascade = f"a {len(policy.stages)}-stage cascade over " if len(policy.stages) > 1 else ""
+    return f"{cascade}a weighted mean of {members}"
+
+
+def _architectures(policy: Policy, pool: Pool) -> list[str]:
+    return list(dict.fromkeys(pool.entry[part.member].architecture for part in policy.stages[-1].rule.parts))
 
 
 def winner_of(outcome: Outcome, guesses: Guesses) -> Winner:
@@ -81,6 +90,7 @@ def winner_of(outcome: Outcome, guesses: Guesses) -> Winner:
         id=outcome.manifest.id,
         kind=rule.kind if len(rule.parts) > 1 else "single",
         description=describe(policy),
+        architectures=_architectures(policy, pool),
         members=list(policy.members),
         weights={part.member: part.weight / total for part in rule.parts} if isinstance(rule, Mean) else None,
         refitted=outcome.refitted,
@@ -131,6 +141,7 @@ def frontier(outcome: Outcome) -> list[Point]:
         points.append(
             Point(
                 description=describe(option.policy),
+                architectures=_architectures(option.policy, outcome.layers.pool),
                 members=list(option.policy.members),
                 accuracy=option.accuracy,
                 cost=option.cost,

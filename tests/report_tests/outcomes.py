@@ -111,7 +111,7 @@ def outcome(
             encoders={},
             factors=factors,
             oos_label=oos_label,
-            files={},
+            files={f"{name}/weights": "0" for name in choice.policy.members},
         ),
         model_bytes=1_500_000,
         latency_ms=2.0,

@@ -1,0 +1,274 @@
+"""A search's report: its figures against plain recomputations, and its files for every shape of run."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ensemble_search.outcome import JobLog
+from ensemble_search.policy import Policy, Vote
+from ensemble_search.report import guesses
+from ensemble_search.report.build import build_report, report_files
+from ensemble_search.report.evaluation import Evaluation
+from ensemble_search.report.intents import IntentFigures
+from ensemble_search.report.model import Data, Headline, Report
+from ensemble_search.report.papers import Paper
+from ensemble_search.report.suspects import Suspect
+from ensemble_search.report.terminal import summary
+from ensemble_search.report.verdict import Verdict
+from ensemble_search.report.winner import Winner
+from ensemble_search.selection.choice import Terms
+from tests.report_tests.outcomes import CASCADE, HOSTILE, INTENTS, MEAN, dataset, in_turn, outcome
+from trainables.factors import Factors, FactorTable
+from trainables.scratch.recipe import ARCHITECTURES
+
+TEST = dataset(in_turn(INTENTS, 200), "test.csv")
+CHEAP = {"architectures": ("tfidf", "small-logistic", "small-kernel"), "seeds": 1}
+REJECTING = Terms(rule="mean", max_disagreement=0.01, rejects=True, reject_rate=0.05)
+WITH_OOS = {"terms": REJECTING, "oos_label": "oos", "known": dataset(in_turn((*INTENTS, "oos"), 600)), **CHEAP}
+
+
+@pytest.fixture(scope="module")
+def voted():
+    found = outcome(test=TEST, skills=1.5, seeds=3)
+    return found, build_report(found)
+
+
+def vote_accuracy(pool, names):
+    rule = Vote(groups=tuple(tuple(map(pool.part, pool.architectures[name])) for name in names))
+    return (pool.decide(Policy.of(rule)).best == pool.gold).mean()
+
+
+def words(report):
+    return " ".join(summary(report).split())
+
+
+def test_the_headline_is_the_test_accuracy(voted):
+    found, report = voted
+    assert (report.headline.source, report.headline.rows) == ("test", 200)
+    assert report.headline.accuracy == (found.test.decision.best == found.test.gold).mean()
+    assert report.errors.count == 200 - report.test.correct
+    assert f"{100 * report.headline.accuracy:.2f}% (95% interval" in words(report)
+
+
+def test_without_test_rows_the_headline_is_cross_fitted_and_not_the_select_score():
+    found = outcome(architectures=list(ARCHITECTURES), seeds=1, skills=1.0)
+    report = build_report(found)
+    assert (report.headline.source, report.verdict.source, report.paper.oracle) == ("cross-fitted",) * 2 + (None,)
+    assert report.headline.accuracy == found.choice.estimate.mean() < report.select.accuracy
+    assert "cross-fitted estimate" in words(report)
+    assert {group.name: group.ensembles for group in report.paper.groups} == {
+        "CNN only": 11,
+        "RNN only": 247,
+        "No characters": 57,
+        "Overall": 4083,
+    }
+    assert len(report.paper.pairs) == 66
+
+
+def test_groups_are_chosen_on_select_rows_and_oracles_on_test_rows(voted):
+    found, report = voted
+    select, test, layers = found.layers.pool, found.test.layers.pool, found.layers
+    allowed = {"CNN only": {"cnn", "charcnn"}, "RNN only": {"gru", "bilstm"}, "No characters": {"cnn", "gru", "bilstm"}}
+    for group in report.paper.groups:
+        every = [layers.names(subset) for subset in layers.subsets.tolist()]
+        among = [names for names in every if set(names) <= allowed.get(group.name, set(names))]
+        assert group.architectures in among
+        assert group.accuracy.select == max(vote_accuracy(select, names) for names in among)
+        assert group.accuracy.test == vote_accuracy(test, group.architectures)
+        assert group.oracle.accuracy == max(vote_accuracy(test, names) for names in among)
+    assert (len(report.paper.groups), report.paper.oracle.trained_rows) == (4, 300)
+
+
+def test_gains_follow_the_papers_definitions(voted):
+    found, report = voted
+    pool, layers, gains = found.test.layers.pool, found.layers, report.paper.gains
+    first = {name: vote_accuracy(pool, [name]) for name in layers.architectures}
+    seeds = {name: np.mean([pool.correct[member] for member in pool.architectures[name]]) for name in first}
+    over_mean = {
+        tuple(names): vote_accuracy(pool, names) - np.mean([first[name] for name in names])
+        for names in map(layers.names, layers.subsets.tolist())
+    }
+    assert gains.first_layer.test == pytest.approx(np.mean([first[name] - seeds[name] for name in first]))
+    assert gains.second_layer.test == pytest.approx(np.mean(list(over_mean.values())))
+    assert [pair.gain.test for pair in report.paper.pairs] == pytest.approx(
+        [over_mean[pair.first, pair.second] for pair in report.paper.pairs]
+    )
+    single = pool.correct[found.choice.best_single].mean()
+    assert gains.total.test == pytest.approx(report.paper.groups[-1].accuracy.test - single)
+    assert report.verdict.best_single.gain.value == pytest.approx(report.headline.accuracy - single)
+
+
+def test_test_labels_change_no_choice_but_the_oracle(voted):
+    found, report = voted
+    shuffled = build_report(outcome(test=dataset(in_turn(INTENTS[::-1], 77), "test.csv"), skills=1.5, seeds=3))
+    assert [each.architectures for each in shuffled.paper.groups] == [e.architectures for e in report.paper.groups]
+    assert shuffled.verdict.best_single.names == report.verdict.best_single.names == [found.choice.best_single]
+
+
+def test_a_clear_gain_is_worth_it(voted):
+    _, report = voted
+    assert (report.verdict.finding, report.verdict.best_vote.gain) == ("better", None)
+    assert "The ensemble was worth it." in words(report)
+
+
+def test_a_gain_on_few_rows_is_not_called_clear():
+    assert build_report(outcome(test=dataset(INTENTS, "test.csv"), skills=1.5)).verdict.finding == "unclear"
+
+
+def test_a_cascade_that_only_saves_cost_is_said_to():
+    known = dataset(in_turn(INTENTS, 1000))
+    report = build_report(outcome(known=known, test=dataset(INTENTS), terms=CASCADE, skills=[3, 3, 3.5], **CHEAP))
+    assert report.winner.cost < report.verdict.best_single.cost
+    assert "within chance of the best member, and costs less." in words(report)
+
+
+def test_an_ensemble_that_loses_on_test_is_said_to(voted):
+    found, _ = voted
+    wrong = replace(found.test.decision, best=(found.test.gold + 1) % len(INTENTS))
+    report = build_report(replace(found, test=replace(found.test, decision=wrong)))
+    assert "The ensemble was not worth it." in words(report)
+
+
+def test_a_single_member_is_said_to_have_shipped():
+    report = build_report(outcome(test=TEST, terms=MEAN, skills=[20, 0, 0], **CHEAP))
+    assert (report.winner.kind, report.verdict.best_single.gain) == ("single", None)
+    assert "A single member shipped: tfidf. No ensemble did better" in words(report)
+
+
+def test_a_time_limit_that_left_the_members_untested_gives_a_cross_fitted_verdict(voted):
+    found, _ = voted
+    report = build_report(replace(found, test=replace(found.test, layers=None)))
+    assert (report.headline.source, report.verdict.source) == ("test", "cross-fitted")
+    assert "These are cross-fitted estimates." in words(report)
+    assert b"Paired, cross-fitted" in report_files(report)["report.html"]
+
+
+def test_the_cascades_exits_and_disagreement():
+    found = outcome(test=TEST, terms=CASCADE, known=dataset(in_turn(INTENTS, 1000)), **CHEAP)
+    report, policy, pool = build_report(found), found.choice.policy, found.layers.pool
+    cascade = report.cascade
+    differs = pool.decide(policy).best != pool.decide(policy.without_cascade()).best
+    assert 0 < cascade.select.disagreement.value == differs.mean() <= cascade.bound
+    assert [each.share for each in cascade.test.exits] == (np.bincount(found.test.decision.stages) / 200).tolist()
+    assert [member for each in cascade.select.exits for member in each.members] == report.winner.members
+    assert report.winner.cost == pytest.approx(pool.mean_cost(policy))
+    assert "of test rows leave at its stages" in words(report)
+
+
+def test_rejection_is_scored_on_select_and_test_rows():
+    found = outcome(test=dataset(in_turn((*INTENTS, "oos"), 120), "test.csv"), **WITH_OOS)
+    report = build_report(found)
+    assert (report.select.rows, report.select.in_scope_rows, report.headline.rows) == (600, 500, 100)
+    assert report.select.rejection.in_scope_rejected.value == pytest.approx(0.05, abs=0.011)
+    caught = found.test.decision.rejected[5::6]
+    assert report.test.rejection.out_of_scope_recall.value == caught.mean()
+    assert sum(each.label == "oos" for each in report.errors.listed) == (~caught).sum()
+
+
+def test_what_qualifies_the_figures_is_named():
+    known = dataset(in_turn(INTENTS, 300))
+    labels = [*in_turn(INTENTS[1:], 40), "alarm", "refund"]
+    test = dataset(labels, "test.csv", [known.texts[1].upper(), *(f"new {row}" for row in range(41))])
+    failed = JobLog(name="gru-2", node="worker", device="cuda", seconds=1, failure="its loss diverged")
+    found = outcome(known=known, test=test)
+    report = build_report(replace(found, refitted=["cnn-0"], jobs=[*found.jobs, failed], notes=["Left out: lstm."]))
+    assert (report.data.test_rows_in_training, report.data.accuracy_on_new_texts.rows) == (1, 41)
+    page = report_files(report)["report.html"].decode()
+    for text in ("also in training: 1.", "1 intent (alarm)", "refund", "Refitted on all rows: cnn-0", "Left out: lstm"):
+        assert text in words(report)
+        assert text in page
+    assert "9 on head (8), worker (1); 1 failed" in words(report)
+    assert "its loss diverged" in page
+
+
+def test_factor_figures_appear_only_with_a_table(voted):
+    table = FactorTable(intents={name: Factors(predicate="get", object=name) for name in INTENTS}, draft=True)
+    report = build_report(outcome(test=TEST, factors=table, skills=1.0))
+    assert sum(pair.errors for pair in report.factors.pairs) == report.errors.count > 0
+    assert b'id="factors"' in report_files(report)["report.html"]
+    assert b'id="factors"' not in report_files(voted[1])["report.html"]
+
+
+def test_changed_labels_head_the_suspects_with_their_lines():
+    truth = in_turn(INTENTS, 400)
+    labels = [INTENTS[(row + 2) % 5] if row % 21 == 0 else label for row, label in enumerate(truth)]
+    found = outcome(known=dataset(labels), truth=dataset(truth), skills=8)
+    suspects = build_report(found).suspects
+    assert {(each.line, each.suggested) for each in suspects.ranked[:20]} == {
+        (row + 2, truth[row]) for row in range(0, 400, 21)
+    }
+    assert (len(suspects.ranked), suspects.likely_wrong, suspects.share) == (40, 20, 1)
+    assert build_report(replace(found, known=dataset(labels * 4))).suspects.share == 0.25
+
+
+def test_the_csv_opens_as_utf8_and_holds_no_formula():
+    labels = in_turn(HOSTILE, 400)
+    texts = in_turn(["=1+1", "+1", "-1", "@A1", '话费;=A1,"x"\n=B1', "x" * 5000], 400)
+    content = report_files(build_report(outcome(HOSTILE, dataset(labels, texts=texts))))["suspects.csv"]
+    assert content.startswith(b"\xef\xbb\xbf")
+    rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+    assert [row["rank"] for row in rows] == [str(rank) for rank in range(1, 41)]
+    assert {row["text"] for row in rows} == {"'=1+1", "'+1", "'-1", "'@A1", '话费;=A1,"x"\n=B1', "x" * 497 + "..."}
+    assert "'=SUM(A1)" in {row["label"] for row in rows}
+
+
+def test_hostile_labels_stay_text():
+    report = build_report(outcome(HOSTILE, test=dataset(HOSTILE, "<i>.csv"), skills=0.5))
+    report = report.model_copy(update={"name": HOSTILE[5], "notes": list(HOSTILE)})
+    page, printed = report_files(report)["report.html"].decode(), summary(report)
+    assert (page.count("<script"), page.count("<img"), page.count("<i>")) == (1, 0, 0)
+    assert "&lt;script&gt;window.hacked" in page
+    assert "\x1b" not in page + printed
+    assert r"\x1b[2Jred\nline" in printed
+
+
+@pytest.mark.parametrize("kind", [Report, Headline, Verdict, Winner, Data, Paper, Evaluation, IntentFigures, Suspect])
+def test_the_docs_name_every_key(kind):
+    docs = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
+    assert [key for key in kind.model_fields if f"`{key}`" not in docs] == []
+
+
+def test_blocks_do_not_change_the_report(monkeypatch):
+    found = outcome(**WITH_OOS)
+    whole = build_report(found)
+    monkeypatch.setattr(guesses, "_CELLS_PER_BLOCK", 37)
+    assert build_report(found) == whole
+
+
+SHAPES = {
+    "one member, four rows": {"intents": "ab", "known": dataset("abab"), "architectures": ["tfidf"], "seeds": 1},
+    "one row": {"intents": "ab", "known": dataset("a"), "test": dataset("b", "test.csv")},
+    "one architecture": {"architectures": ["ciba"], "seeds": 3, "test": TEST},
+    "two architectures, always right": {"architectures": ["cnn", "gru"], "skills": 50, "test": TEST},
+    "always wrong": {"skills": -50, "terms": MEAN, "test": TEST},
+    "more than twelve": {"architectures": [*ARCHITECTURES, "tfidf"], "seeds": 1, "terms": MEAN, "test": TEST},
+    "no test row in scope": {"test": dataset(["oos"] * 9, "test.csv"), **WITH_OOS},
+    "no test label known": {"test": dataset(["x", "y"], "test.csv"), "factors": FactorTable(intents={})},
+    "unseen select labels": {"known": dataset(in_turn((*INTENTS, "x"), 60))},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_run_gives_whole_files(shape):
+    report = build_report(outcome(**SHAPES[shape]))
+    files = report_files(report)
+    json.loads(files["report.json"], parse_constant=pytest.fail)
+    assert Report.model_validate_json(files["report.json"]) == report
+    assert (b"by the paper's vote" in files["report.html"]) == bool(report.paper.ensembles.subsets)
+    for text in (files["report.html"].decode().split("<main>")[1].split("</main>")[0], summary(report)):
+        assert not any(word in text for word in ("None", "nan%", "nan ", "inf "))
+    assert len(summary(report).splitlines()) < 50
+
+
+def test_two_thousand_intents_give_a_small_page():
+    intents = [f"intent_{number}" for number in range(2000)]
+    known = dataset(in_turn(intents, 4000))
+    report = build_report(outcome(intents, known, architectures=["tfidf"], seeds=1, skills=1.0))
+    assert report.errors.count > len(report.errors.listed) == 2000
+    assert len(report_files(report)["report.html"]) < 2_000_000
+    assert len(summary(report)) < 2000
