@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _FILE = "tfidf.safetensors"
 _MAX_NGRAMS = 300_000
 _MAX_WEIGHTS = 4_000_000
-_MAX_DENSE = 2**24
+_MAX_DENSE = 2**25
 
 
 class TfidfRecipe(Recipe):
@@ -78,7 +78,7 @@ class TfidfMember:
     @property
     def cost(self) -> float:
         # Cutting and hashing a text, then some 250 scattered rows of weights.
-        return 1_500_000 + 4_000 * self._weights.shape[1]
+        return 1_700_000 + 6_000 * self._weights.shape[1]
 
     def logits(self, texts: Sequence[str]) -> Floats:
         scores = [np.empty((0, self._weights.shape[1]), dtype=np.float32)]
