@@ -6,10 +6,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
-import httpx
 import pytest
 
 from ensemble_search.data import limits
@@ -56,8 +56,9 @@ def serving(command, folder, port):
             while not healthy:
                 assert server.poll() is None and time.monotonic() < deadline
                 time.sleep(0.5)
-                with suppress(httpx.TransportError):
-                    healthy = httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+                with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+                    connection.request("GET", "/health")
+                    healthy = connection.getresponse().status == 200
             yield
         finally:
             server.terminate()
