@@ -150,7 +150,7 @@ def private_haproxy(folder: Path) -> dict[str, str]:
     return variables
 
 
-def last_line(error: Exception) -> str:
+def last_line(error: Exception | str) -> str:
     """The cause in one of Ray's errors, which hold a whole remote traceback."""
     return str(error).strip().rpartition("\n")[2]
 

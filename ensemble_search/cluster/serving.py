@@ -15,7 +15,7 @@ from ray.serve.context import _get_global_client
 
 from ensemble_search.bundle import find_model, verify
 from ensemble_search.cluster import proxies, releases
-from ensemble_search.cluster.connection import cluster_address, connect
+from ensemble_search.cluster.connection import cluster_address, connect, environment
 from ensemble_search.cluster.proxies import Listener
 from ensemble_search.cluster.stopping import until_stopped
 from ensemble_search.errors import UserError
@@ -76,6 +76,8 @@ def serve(
     with until_stopped() as listen_for_signals, ExitStack() as stack:
         # Not TMPDIR, which may be too long for the sockets that HAProxy keeps there.
         files = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="es", dir="/tmp")))
+        # By default, Ray's workers give way to every other process on the machine.
+        stack.enter_context(environment({"RAY_worker_niceness": "0"}))
         stack.enter_context(connect(None))
         listen_for_signals()
         proxies.start(listener, proxies.private_haproxy(files))
@@ -94,7 +96,7 @@ def deploy(folder: Path, replicas: int, listener: Listener) -> None:
     try:
         _run(release, replicas, listener)
     except (RuntimeError, ray.exceptions.RayError, ray.serve.exceptions.RayServeException) as error:
-        cause = proxies.last_line(error)
+        cause = _cause(error)
         if previous is None or previous.failed:
             ray.serve.delete(APPLICATION)
         else:
@@ -122,6 +124,14 @@ def deployed() -> dict[str, Deployed]:
 def _run(release: releases.Release, replicas: int, listener: Listener) -> None:
     application = pkgutil.resolve_name(_IMPORT_PATH)(release, replicas=replicas, haproxy=listener.haproxy)
     ray.serve.run(application, name=APPLICATION, route_prefix="/")
+
+
+def _cause(error: Exception) -> str:
+    """Serve's error says only that a deployment failed; the deployment's status holds the replica's traceback."""
+    status = ray.serve.status().applications.get(APPLICATION)
+    deployments = status.deployments.values() if status else ()
+    reasons = [deployment.message for deployment in deployments if deployment.status == "DEPLOY_FAILED"]
+    return proxies.last_line(reasons[0] if reasons else error).rstrip(".") + "."
 
 
 def _follow(model: Path, seen: _Snapshot, serving: str, swap: Callable[[Path], None]) -> None:

@@ -1,6 +1,7 @@
 """A local server through its life: swaps, faults, overload and stopping, with real processes and real load."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -62,6 +63,7 @@ class TestUnderLoad:
             wait_for_more(outcomes)
         assert set(statuses(outcomes)) == {200}
         assert server.get("/model") == before
+        assert re.search(r"could not be deployed: [\w.]+Error", server.output())
         assert "Traceback" not in server.output()
 
     def test_a_killed_replica_comes_back_though_its_folder_is_gone(self, server, folder):
