@@ -20,6 +20,7 @@ from ensemble_search.selection.calibration import fit_temperature, losses, softm
 from trainables.catalog import AnyRecipe
 from trainables.encoders import Encoders
 from trainables.factors import FactorTable
+from trainables.intent_names import intent_phrases
 from trainables.member import DivergedError, Ints, Task
 from trainables.text import Language
 
@@ -57,6 +58,11 @@ class Material:
     rows: Rows
     language: Language
     factors: FactorTable | None
+
+    @property
+    def embedded_texts(self) -> list[str]:
+        """All that a frozen head asks its encoder for."""
+        return [*self.rows.texts, *intent_phrases(self.rows.intents)]
 
     def split(self, job: Job) -> JobRows:
         rows = self.rows

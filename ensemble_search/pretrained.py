@@ -15,7 +15,7 @@ from trainables.ciba.vectors import VectorsError, check_vectors
 
 class Pretrained:
     def __init__(self, run: Run, base: Path, texts: Sequence[str]) -> None:
-        """A relative path is looked for beside `base` first. An encoder's int8 form is tried on `texts`."""
+        """A relative path is looked for beside `base` first. Int8 encoders and word vectors are tried on `texts`."""
         self._run, self._base, self._texts = run, base, texts
         self.found: dict[str, Source] = {}
 
@@ -49,7 +49,7 @@ class Pretrained:
     def _file(self, name: str) -> Source:
         path = self._local(name)
         try:
-            check_vectors(path)
+            check_vectors(path, self._texts)
         except VectorsError as error:
             raise UserError(str(error)) from error
         key = file_digest(path)

@@ -86,7 +86,8 @@ class Training:
             self._pretrained.require(recipe)
             encoder = recipe.shared_encoder
             if recipe.reads_vectors and encoder and encoder not in self._workers.vectors:
-                vectors = embed(self._workers, self._budget, encoder, self._rows.texts, deadline, self._run)
+                texts = self._brief.material.embedded_texts
+                vectors = embed(self._workers, self._budget, encoder, texts, deadline, self._run)
                 if vectors is None:
                     return False
                 self._workers.share_vectors(encoder, vectors)

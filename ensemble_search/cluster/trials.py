@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -75,7 +76,7 @@ def _train(config: dict[str, Any], material: Material, supplies: Supplies, vecto
 
     report()
     if job.recipe.reads_vectors and (name := job.recipe.shared_encoder):
-        encoders.remember(name, material.rows.texts, ray.get(vectors[name]))
+        encoders.remember(name, material.embedded_texts, ray.get(vectors[name]))
     result = carry_out(job, material, encoders, node, report)
     if encoders.device == "cuda":  # other jobs share this GPU
         sys.modules["torch"].cuda.empty_cache()
@@ -123,10 +124,11 @@ class _Experiment:
         return self._dispatcher.goes_on(trial, metrics)
 
     def end(self, trial: str) -> None:
-        if self.trials.pop(trial, None):
+        if ended := self.trials.pop(trial, None):
             with self._guarded():
                 handed_in = ray.get(self._depot.take.remote(trial))
-                self._dispatcher.end(trial, cloudpickle.loads(handed_in) if handed_in else None)
+                crash = Path(ended.error_file).read_text(errors="replace") if ended.error_file else ""
+                self._dispatcher.end(trial, cloudpickle.loads(handed_in) if handed_in else None, crash)
 
     def must_stop(self) -> bool:
         if time.monotonic() - self._watched >= _SECONDS_BETWEEN_WATCHES and not self._stuck:

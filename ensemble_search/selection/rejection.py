@@ -27,7 +27,8 @@ def fit_detector(pool: Pool, rule: Mean | Vote, members: Sequence[str], rate: fl
     """It rejects `rate` of the in-scope rows or, without one, what best separates them from the out-of-scope rows."""
     inside, outside = _features(pool.logits, rule, members), _features(pool.outside, rule, members)
     centre, spread = inside.mean(axis=0), inside.std(axis=0) + 1e-3
-    close = np.array([pool.entry[member].closeness for member in members], dtype=float)
+    # A larger encoder has a better sense of what is close.
+    close = np.array([pool.entry[member].closeness * np.sqrt(pool.cost([member])) for member in members])
     close = close if close.any() else np.ones(len(members))
     weights = np.append((1 - _CONFIDENCE_SHARE) * close / close.sum(), _CONFIDENCE_SHARE)
     if len(outside):
