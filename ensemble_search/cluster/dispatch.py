@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from ensemble_search.cluster.capacity import Capacity, larger_share
 from ensemble_search.errors import UserError
-from ensemble_search.jobs import Job, Result
+from ensemble_search.jobs import Job, Result, lacked_by
 from ensemble_search.outcome import JobLog
 from ensemble_search.progress import say
 from trainables.catalog import AnyRecipe
@@ -35,7 +35,7 @@ class Feed(Protocol):
 class _Attempt:
     job: Job
     deaths: int = 0
-    node: str = "no node"
+    node: str = "a worker node"
     """Where it last ran."""
     device: str = "none"
     request: dict[str, float] = field(default_factory=dict)
@@ -77,16 +77,16 @@ class Dispatcher:
             )
         return attempt.stopped is None
 
-    def end(self, trial: str, result: Result | None) -> None:
-        """`result` is None if the worker handed none in."""
+    def end(self, trial: str, result: Result | None, crash: str = "") -> None:
+        """`result` is None if the worker handed none in. `crash` is then Ray's account of why, if it has one."""
         attempt = self.open.pop(trial)
         job = attempt.job
         if attempt.stopped:
             self.feed.finished(job, Result(attempt.stopped))
+        elif (result.lacked if result else lacked_by(RuntimeError(crash))) == "disk space":
+            raise UserError(f"The disk of {attempt.node} is full. Free some space, and run the same command again.")
         elif result is None:
-            self._lost(attempt)
-        elif result.lacked == "disk space":
-            raise UserError(f"The disk of {result.log.node} is full. Free some space, and run the same command again.")
+            self._lost(attempt, crash)
         elif result.lacked == "GPU memory" and (share := larger_share(attempt.request)):
             # The recipe's other seeds and folds would run out too.
             share = self._shares[job.recipe] = max(share, self._shares.get(job.recipe, 0))
@@ -108,10 +108,11 @@ class Dispatcher:
         self._again.extend(self.open.values())
         self.open.clear()
 
-    def _lost(self, attempt: _Attempt) -> None:
+    def _lost(self, attempt: _Attempt, crash: str) -> None:
         attempt.deaths += 1
         if attempt.deaths > _RESTARTS:
             failure = f"its worker died {attempt.deaths} times, perhaps for lack of memory"
+            failure += "".join(f" ({line[:300]})" for line in crash.strip().splitlines()[-1:])
             log = JobLog(name=attempt.job.name, node=attempt.node, device=attempt.device, seconds=0, failure=failure)
             self.feed.finished(attempt.job, Result(log))
             return

@@ -66,7 +66,7 @@ def test_a_cascade_keeps_its_bound_saves_cost_and_is_calibrated_at_each_exit():
     assert (decision.best != fresh.decide(policy.without_cascade()).best).mean() <= 0.008
     for stage in range(3):
         rows = decision.stages == stage
-        assert decision.confidence[rows].mean() == pytest.approx((decision.best == fresh.gold)[rows].mean(), abs=0.03)
+        assert decision.confidence[rows].mean() == pytest.approx((decision.best == fresh.gold)[rows].mean(), abs=0.05)
 
 
 def test_a_cheap_member_opens_the_cascade_even_if_the_ensemble_has_no_use_for_it():

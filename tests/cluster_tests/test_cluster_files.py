@@ -1,0 +1,63 @@
+"""The two cluster files, checked offline."""
+
+import tomllib
+
+import pytest
+from ray.autoscaler._private.util import prepare_config, validate_config
+from ruamel.yaml import YAML
+
+from ensemble_search.cluster.capacity import Capacity
+from ensemble_search.cluster.fleet import HEAD, Fleet
+from ensemble_search.settings import Config
+from tests.cluster_tests.hosts import CHECKOUT
+
+FILES = ("cluster.yaml", "cluster-ssh.yaml")
+
+
+def read(name):
+    return YAML(typ="safe").load(CHECKOUT / name)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_passes_rays_schema_and_gets_none_of_rays_default_commands(name):
+    config = prepare_config(read(name))
+    validate_config(config)
+    commands = " ".join(command for key in config if key.endswith("_commands") for command in config[key])
+    assert "ray-wheels" not in commands and "0.0.0.0" not in commands
+    assert "--dashboard-host=127.0.0.1" in commands and "--constraint constraints.txt" in commands
+    assert config["auth_mode"] == "token"
+    assert "security_group" not in config["provider"]
+
+
+def test_they_differ_only_in_their_machines_and_in_what_aws_adds():
+    aws, own = map(read, FILES)
+    assert {key for key in own if own[key] != aws.get(key)} == {"cluster_name", "provider", "auth"}
+    assert {"file_mounts", "setup_commands", "head_start_ray_commands", "worker_start_ray_commands"} < set(own)
+
+
+def test_every_package_is_sent_and_nothing_that_is_not_source():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    packages = {pattern.rstrip("*") for pattern in project["tool"]["setuptools"]["packages"]["find"]["include"]}
+    sent = set(read("cluster.yaml")["file_mounts"].values())
+    assert sent == {*packages, project["project"]["readme"], "pyproject.toml", "constraints.txt", "run_search.py"}
+    assert all((CHECKOUT / name).exists() for name in sent)
+
+
+def test_on_aws_a_search_asks_for_spot_gpus_before_any_worker_is_up():
+    config = prepare_config(read("cluster.yaml"))
+    kinds = config["available_node_types"]
+    head = kinds.pop(config["head_node_type"])
+    assert "GPU" not in head["resources"] and "InstanceMarketOptions" not in head["node_config"]
+    for kind in kinds.values():
+        assert kind["min_workers"] == 0
+        assert kind["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
+
+    capacity = Capacity(Config(), Fleet.of_config(config), live_nodes=lambda: [{**head["resources"], HEAD: 1}])
+    assert capacity.request(gpu=True, memory=1) == {"CPU": 1, "GPU": 0.25}
+    assert capacity.slots(capacity.request(gpu=True, memory=1)) == 36
+
+
+def test_ones_own_workers_are_unknown_until_they_join():
+    config = read("cluster-ssh.yaml")
+    config["provider"]["worker_ips"] = ["first", "second"]
+    assert Fleet.of_config(prepare_config(config)) == Fleet(({}, {}), 2)

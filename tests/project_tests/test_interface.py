@@ -1,0 +1,87 @@
+"""The public interface is promised for good. Add to what is pinned here; never take from it."""
+
+import inspect
+import re
+from pathlib import Path
+
+import typer
+
+import ensemble_search
+from ensemble_search.cli import app
+from ensemble_search.settings import Config, EncoderNames
+from trainables.catalog import CATALOG
+from trainables.hub import DEFAULT_ENCODERS
+from trainables.schedule import Schedule
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+READING = "--text-column --label-column --encoding"
+COMMANDS = {
+    "run": "data --test --validation --out --preset --config --members --seed --time-limit --address --factors "
+    f"--oos-label --reject-rate {READING}",
+    "predict": "model file --encoding",
+    "evaluate": f"model file --json {READING}",
+    "serve": "model --host --port --replicas --address --haproxy",
+    "check": f"data --json {READING}",
+    "select": "run --max-latency-ms --max-size-mb --out",
+    "compare": f"old_model new_model file {READING}",
+}
+MEMBERS = (
+    "cnn charcnn abicnn acharbicnn gru chargru bigru charbigru lstm charlstm bilstm charbilstm textcnn gatedcnn ciba "
+    "ciba-bert tfidf small-logistic small-kernel small-finetuned large-logistic large-kernel large-finetuned"
+)
+CONFIG = (
+    "language seeds folds select_share trials cascade max_disagreement threads_per_job jobs_per_gpu encoders family "
+    "member"
+)
+SCHEDULE = (
+    "epochs patience batch_size learning_rate warmup weight_decay label_smoothing average_epochs clip_norm bfloat16"
+)
+WORDS = "word_width vectors dropout word_dropout schedule"
+FAMILIES = {
+    "scratch": "kind bidirectional characters word_width character_width spelling_width hidden filters dropout "
+    "word_dropout schedule",
+    "textcnn": f"{WORDS} filters",
+    "ciba": f"{WORDS} query_factor query_label label_factor categories literal_loss bert filters hidden",
+    "tfidf": "words characters c",
+    "frozen": "encoder head whitening c sharpness ridge centres",
+    "finetuned": "encoder scale schedule",
+}
+
+
+def test_commands_and_flags():
+    commands = typer.main.get_command(app).commands
+    found = {name: " ".join(parameter.opts[0] for parameter in each.params) for name, each in commands.items()}
+    assert found == COMMANDS
+
+
+def test_python_names():
+    assert ensemble_search.__all__ == ["Classifier", "search"]
+    assert [name for name in dir(ensemble_search.Classifier) if not name.startswith("_")] == ["load", "predict"]
+    keywords = [flag.removeprefix("--").replace("-", "_") for flag in COMMANDS["run"].split()]
+    assert list(inspect.signature(ensemble_search.search).parameters) == keywords
+
+
+def test_members_and_config_keys():
+    assert list(CATALOG) == MEMBERS.split()
+    assert list(Config.model_fields) == CONFIG.split()
+    assert list(EncoderNames.model_fields) == ["small", "large", "bert", "extra"]
+    assert list(Schedule.model_fields) == SCHEDULE.split()
+    recipes = [build("compact", DEFAULT_ENCODERS["en"]) for build in CATALOG.values()]
+    assert {recipe.family: " ".join(recipe.model_dump(exclude={"family"})) for recipe in recipes} == FAMILIES
+
+
+def test_all_of_it_is_in_the_reference():
+    text = (DOCS / "reference.md").read_text(encoding="utf-8") + (DOCS / "config.md").read_text(encoding="utf-8")
+    flags = [flag for each in COMMANDS.values() for flag in each.split() if flag.startswith("--")]
+    names = [*COMMANDS, *flags, *" ".join([MEMBERS, CONFIG, SCHEDULE, *FAMILIES.values()]).split()]
+    assert set(names) - set(re.findall(r"[\w-]+", text)) == set()
+
+
+def test_links_between_the_docs_lead_somewhere():
+    pages = [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\(([\w./-]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
+    ]
+    assert len(links) > 20
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
