@@ -36,9 +36,9 @@ def _panel(points: Sequence[Point]) -> str:
         return 175 - 145 * (accuracy - low) / (high - low)
 
     marks = [f'<text x="45" y="18" font-weight="bold">{escape(points[0][0])}</text>']
-    for accuracy in range(low, high + 1, math.ceil((high - low) / 5)):
-        marks.append(f'<path d="M45 {y(accuracy):.0f}H270" stroke="#ddd"/>')
-        marks.append(f'<text x="40" y="{y(accuracy) + 4:.0f}" text-anchor="end">{accuracy}%</text>')
+    for tick in range(low, high + 1, math.ceil((high - low) / 5)):
+        marks.append(f'<path d="M45 {y(tick):.0f}H270" stroke="#ddd"/>')
+        marks.append(f'<text x="40" y="{y(tick) + 4:.0f}" text-anchor="end">{tick}%</text>')
     marks += [f'<text x="{x(10**power):.0f}" y="190" text-anchor="middle">{10**power:,}</text>' for power in _DECADES]
     marks.append('<text x="158" y="205" text-anchor="middle">CPU seconds to train</text>')
     for _, system, seconds, accuracy in points:

@@ -93,7 +93,7 @@ def time_search(train: Path, config: Path, out: Path, workers: int) -> Timed:
     cores = sorted(os.sched_getaffinity(0))[:workers]
     if len(cores) < workers or out.exists():
         raise SystemExit(f"This needs {workers} cores, and {out} must not exist yet.")
-    command = [sys.executable, Path(__file__).parents[1] / "run_search.py", train, "--preset", "compact"]
+    command = [sys.executable, str(Path(__file__).parents[1] / "run_search.py"), str(train), "--preset", "compact"]
     variables = {**os.environ, "RAY_ADDRESS": "local", "RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": workers, "GPU": 0})}
     launched, lines, pinner = time.time(), [], None
     with subprocess.Popen(

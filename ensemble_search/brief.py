@@ -40,7 +40,7 @@ class Brief:
 
 def prepare(splits: Splits, settings: Settings, factors: Path | None, encoding: str | None) -> Brief:
     checks.require_trainable(splits)
-    warnings, notes = list(checks.check(splits).warnings), []
+    warnings, notes = list(checks.check(splits).warnings), list[str]()
     known, config, oos_label = known_rows(splits), settings.config, settings.oos_label
     if oos_label is not None and oos_label not in known.intents:
         problem = (

@@ -29,11 +29,23 @@ _ARCHITECTURES = {
     "bert": _Names(),
     "roberta": _Names(),
     "xlm-roberta": _Names(),
-    "mpnet": _Names("encoder.layer", *(f"attention.attn.{part}" for part in "qkvo"), "attention.LayerNorm"),
+    "mpnet": _Names(
+        query="attention.attn.q",
+        key="attention.attn.k",
+        value="attention.attn.v",
+        mix="attention.attn.o",
+        mix_norm="attention.LayerNorm",
+    ),
     "distilbert": _Names(
-        "transformer.layer",
-        *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
-        *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+        layer="transformer.layer",
+        query="attention.q_lin",
+        key="attention.k_lin",
+        value="attention.v_lin",
+        mix="attention.out_lin",
+        mix_norm="sa_layer_norm",
+        up="ffn.lin1",
+        down="ffn.lin2",
+        down_norm="output_layer_norm",
     ),
 }
 _MAX_WEIGHTS = 450_000_000  # an ONNX graph holds at most 2 GB

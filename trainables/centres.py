@@ -30,7 +30,8 @@ def merge_rows(points: Floats, labels: Ints, limit: int) -> tuple[Floats, Ints, 
     for patch in patches:
         nearest[patch.rows] = patch.nearest
     seeds, groups, counts = np.unique(nearest, return_inverse=True, return_counts=True)
-    return sums_by_group(points, groups, len(seeds)) / counts[:, None].astype(np.float32), labels[seeds], counts
+    centres = sums_by_group(points, groups, len(seeds)) / counts[:, None]
+    return centres.astype(np.float32), labels[seeds], counts
 
 
 def sums_by_group(points: Floats, groups: Ints, size: int) -> Floats:

@@ -105,10 +105,9 @@ class Capacity:
         """
         now, homeless = self._clock(), [request for request in waiting if not self.fits(request)]
         for_gpu = any("GPU" in request for request in homeless)
+        awaited = "other work on the cluster to make room" if idle and waiting else None
         if homeless:
             awaited = f"a node with {'a GPU' if for_gpu else self._cpu_words()} to join the cluster"
-        else:
-            awaited = "other work on the cluster to make room" if idle and waiting else None
         if awaited != self._awaited:
             self._awaited, self._awaited_since = awaited, now
             self._next_line = now if homeless else now + _SECONDS_BEFORE_BUSY

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import ray
 from ray._private import ray_constants
 from ray._private.utils import read_ray_address
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from ensemble_search.errors import UserError
 
