@@ -51,9 +51,10 @@ initialization_commands:
 head_setup_commands:
   - ~/ensemble-search/.venv/bin/pip install --quiet --constraint ~/ensemble-search/constraints.txt boto3
   # Workers get the head's own image: Ray needs one Python on all nodes, and the head's role may not look images up.
+  # This command is in the file that it edits; the brackets keep it from matching itself.
   - >-
     image=$(cloud-init query --format '{{ds.meta_data.ami_id}}') &&
-    sed -i "s|resolve:ssm:[^\"]*|$image|g" ~/ray_bootstrap_config.yaml
+    sed -i "s|resolve:ssm:[/][^\"]*|$image|g" ~/ray_bootstrap_config.yaml
 
 # From here to the end, cluster.yaml and cluster-ssh.yaml are the same.
 

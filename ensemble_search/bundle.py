@@ -12,7 +12,7 @@ from ensemble_search import stored
 from ensemble_search.errors import UserError
 from ensemble_search.files import file_digest
 from ensemble_search.manifest import MANIFEST, MODEL_FORMAT, Manifest
-from ensemble_search.policy import Decision, Policy
+from ensemble_search.policy import Decision
 from trainables.encoders import Encoders
 from trainables.member import Member
 
@@ -84,9 +84,9 @@ class Bundle:
                 member.logits(["你好" if self.manifest.language == "zh" else "hello"])
             self.encoders.forget()
 
-    def decide(self, texts: Sequence[str], policy: Policy | None = None) -> Decision:
-        """For texts that are not blank. `policy` replaces the model's own, over the same members."""
-        passes = list(self._passes(texts, policy or self.manifest.policy))
+    def decide(self, texts: Sequence[str]) -> Decision:
+        """For texts that are not blank."""
+        passes = list(self._passes(texts))
         return Decision(
             best=np.concatenate([each.best for each in passes]),
             probabilities=np.concatenate([each.probabilities for each in passes]),
@@ -98,7 +98,7 @@ class Bundle:
         answers = Answers([self._blank(text) for text in texts], [-1] * len(texts))
         filled = [position for position, text in enumerate(texts) if text.strip()]
         positions = iter(filled)
-        for decision in self._passes([texts[position] for position in filled], self.manifest.policy):
+        for decision in self._passes([texts[position] for position in filled]):
             outcomes = zip(self._rankings(decision), decision.rejected.tolist(), decision.stages.tolist(), strict=True)
             for (ranking, rejected, stage), position in zip(outcomes, positions, strict=False):
                 prediction = answers.predictions[position]
@@ -109,14 +109,14 @@ class Bundle:
                 answers.stages[position] = stage
         return answers
 
-    def _passes(self, texts: Sequence[str], policy: Policy) -> Iterator[Decision]:
+    def _passes(self, texts: Sequence[str]) -> Iterator[Decision]:
         for start in range(0, max(1, len(texts)), _TEXTS_PER_PASS):
-            yield self._pass(texts[start : start + _TEXTS_PER_PASS], policy)
+            yield self._pass(texts[start : start + _TEXTS_PER_PASS])
 
-    def _pass(self, texts: Sequence[str], policy: Policy) -> Decision:
+    def _pass(self, texts: Sequence[str]) -> Decision:
         with self._turn:
             try:
-                return policy.decide(
+                return self.manifest.policy.decide(
                     lambda member, rows: self.members[member].logits([texts[row] for row in rows.tolist()]),
                     len(texts),
                     len(self.manifest.intents),

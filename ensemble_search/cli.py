@@ -115,8 +115,8 @@ def evaluate(
 def serve(
     model: Model,
     host: Annotated[str, Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="P", min=1, max=65535, help="The port to listen on.")] = 8000,
-    replicas: Annotated[int, Option(metavar="N", min=1, help="How many copies of the model answer.")] = 1,
+    port: Annotated[int, Option(metavar="P", help="The port to listen on.")] = 8000,
+    replicas: Annotated[int, Option(metavar="N", help="How many copies of the model answer.")] = 1,
     address: Address = None,
     haproxy: Annotated[bool, Option("--haproxy", help="Use HAProxy, which is faster than Ray's own proxy.")] = False,
 ) -> None:

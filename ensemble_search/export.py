@@ -21,6 +21,8 @@ from trainables.text import Language
 
 # A GPU trains and scores in reduced precision, and the check runs on this machine's CPU.
 _TOLERANCE = 0.01
+_OWN_NAMES = {MANIFEST, "README.md", "members", "encoders"}
+_FILE_MANAGERS_LITTER = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
 
 
 class Subject(Frozen):
@@ -81,9 +83,12 @@ def require_replaceable(folder: Path) -> None:
     """Only a model, even a damaged one, or an empty folder, is ever overwritten."""
     if not folder.exists():
         return
-    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")} if folder.is_dir() else {""}
-    if names - {MANIFEST, "README.md", "members", "encoders"} or (names and "members" not in names):
-        raise UserError(f"{folder} holds something that is not a model, and would be lost. Choose another --out.")
+    found = folder.iterdir() if folder.is_dir() else [folder]
+    names = {path.name for path in found if not path.name.startswith(_FILE_MANAGERS_LITTER)}
+    if foreign := sorted(names - _OWN_NAMES if "members" in names else names):
+        raise UserError(
+            f"{folder} holds something that is not a model, and would be lost: {foreign[0]}. Choose another --out."
+        )
 
 
 def _copy(source: Path, target: Path) -> None:

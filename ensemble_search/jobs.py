@@ -70,7 +70,8 @@ class Material:
         if job.keeps == "score":
             predict = watch = rows.watch(usable, job.seed, _TUNING_SHARE, _MOST_TUNED_ON)
         else:
-            watch = usable[:0] if job.recipe.cheap else rows.watch(usable, job.seed, _WATCH_SHARE, _MOST_WATCHED)
+            watches = job.recipe.needs_watch_rows
+            watch = rows.watch(usable, job.seed, _WATCH_SHARE, _MOST_WATCHED) if watches else usable[:0]
             held_out = np.flatnonzero(np.isin(rows.folds, job.held_out))
             predict = held_out if job.held_out else usable[:: -(-len(usable) // _PROBE_ROWS)]
         return JobRows(np.setdiff1d(usable, watch), watch, predict)

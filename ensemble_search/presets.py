@@ -6,7 +6,8 @@ from typing import Any
 
 from ensemble_search.errors import UserError, did_you_mean
 from ensemble_search.settings import Settings, validated
-from trainables.catalog import CATALOG, AnyRecipe, Size
+from trainables.catalog import CATALOG, AnyRecipe
+from trainables.ciba.recipe import Size
 from trainables.frozen import FrozenRecipe
 from trainables.hub import DEFAULT_ENCODERS
 from trainables.scratch.recipe import ARCHITECTURES

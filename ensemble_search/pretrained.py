@@ -17,15 +17,27 @@ class Pretrained:
     def __init__(self, run: Run, base: Path, texts: Sequence[str]) -> None:
         """A relative path is looked for beside `base` first. Int8 encoders and word vectors are tried on `texts`."""
         self._run, self._base, self._texts = run, base, texts
+        self._failed: dict[str | None, UserError] = {}
         self.found: dict[str, Source] = {}
 
     @property
     def hashes(self) -> dict[str, str]:
         return {name: f"{source.key} exact" if source.exact else source.key for name, source in self.found.items()}
 
+    def must_fetch(self, recipe: AnyRecipe) -> bool:
+        name = recipe.pretrained
+        return name is not None and name not in {*self.found, *self._failed} and not self._run.find_encoder(name)
+
     def require(self, recipe: AnyRecipe) -> None:
+        """An encoder that has failed once is not tried again."""
+        if recipe.pretrained in self._failed:
+            raise self._failed[recipe.pretrained]
         if recipe.pretrained and recipe.pretrained not in self.found:
-            self.found[recipe.pretrained] = self._encoder(recipe.pretrained)
+            try:
+                self.found[recipe.pretrained] = self._encoder(recipe.pretrained)
+            except UserError as error:
+                self._failed[recipe.pretrained] = error
+                raise
         for name in set(recipe.files) - set(self.found):
             self.found[name] = self._file(name)
 

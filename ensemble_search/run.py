@@ -23,6 +23,7 @@ from ensemble_search.selection.layers import Layers
 from trainables.member import Floats
 
 _RECORD = "run.json"
+_LOCK = ".lock"
 _MARKER = "done.json"
 _VECTORS = "vectors.arrow"
 _ENSEMBLES = "ensembles.parquet"
@@ -36,6 +37,7 @@ _OWN_NAMES = {
     "report.html",
     "suspects.csv",
     _ENSEMBLES,
+    _RECORD,
 }
 
 
@@ -51,10 +53,10 @@ class Run:
         if folder.exists() and not folder.is_dir():
             raise UserError(f"--out {folder} is a file. Give a folder for the run.")
         run = cls(folder)
-        if not (folder / _RECORD).exists() and (taken := sorted(n for n in _OWN_NAMES if (folder / n).exists())):
+        if not _is_run(folder) and (taken := sorted(n for n in _OWN_NAMES if (folder / n).exists())):
             raise UserError(f"--out {folder} is not a run, and its {taken[0]!r} would be lost. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(run.folder / ".lock", blocking=False)
+        lock = FileLock(run.folder / _LOCK, blocking=False)
         try:
             lock.acquire()
         except Timeout:
@@ -171,6 +173,12 @@ class Run:
         folder.mkdir(parents=True, exist_ok=True)
         paths = (folder / f"{number:05}.json" for number in count())
         write_whole(next(path for path in paths if not path.exists()), stored.dump(record))
+
+
+def _is_run(folder: Path) -> bool:
+    """Other tools write a run.json too. Ours has a checksum, or is damaged and lies beside our lock."""
+    record = folder / _RECORD
+    return record.is_file() and (b'"checksum"' in record.read_bytes() or (folder / _LOCK).exists())
 
 
 def _store(folder: Path, files: Mapping[str, bytes], marker: Marker) -> Marker:

@@ -34,6 +34,7 @@ class Training:
         self._rows = brief.material.rows
         self._wanted: dict[str, None] = {}
         self._untuned: dict[str, None] = {}
+        self._seen: set[str] = set()
         self.ledger = Ledger(run, brief.material, pretrained)
 
     def run_rounds(self) -> list[Candidate]:
@@ -80,23 +81,22 @@ class Training:
         """Fetch the recipe's encoder, and embed the rows with it, unless it is too late for that."""
         self._wanted[name] = None
         deadline = self._kept(deadline)
-        if recipe.pretrained and recipe.pretrained not in self._pretrained.found and time.monotonic() > deadline:
+        if time.monotonic() > deadline and self._pretrained.must_fetch(recipe):
             return False
         try:
             self._pretrained.require(recipe)
-            encoder = recipe.shared_encoder
-            if recipe.reads_vectors and encoder and encoder not in self._workers.vectors:
-                texts = self._brief.material.embedded_texts
-                vectors = embed(self._workers, self._budget, encoder, texts, deadline, self._run)
-                if vectors is None:
-                    return False
-                self._workers.share_vectors(encoder, vectors)
         except UserError as error:
             if not plan.optional:
                 raise
             del self._wanted[name]
             self.ledger.note(f"Skipped the members that need {recipe.pretrained}. {error}")
             return False
+        encoder = recipe.shared_encoder
+        if recipe.reads_vectors and encoder and encoder not in self._workers.vectors:
+            texts = self._brief.material.embedded_texts
+            if (vectors := embed(self._workers, self._budget, encoder, texts, deadline, self._run)) is None:
+                return False
+            self._workers.share_vectors(encoder, vectors)
         return True
 
     def _tune(self, recipes: Mapping[str, AnyRecipe], trials: int, deadline: float) -> dict[str, AnyRecipe]:
@@ -147,7 +147,9 @@ class Training:
         ledger = self.ledger
         waiting = [jobs for batch in batches if not ledger.has_failed(batch) and (jobs := ledger.missing(batch))]
         jobs = [job for batch in waiting for job in batch]
-        if finished := sum(not ledger.missing([job]) for batch in batches for job in batch):
+        new = {ledger.key(job): job for batch in batches for job in batch if ledger.key(job) not in self._seen}
+        self._seen |= set(new)
+        if finished := len(new) - len(ledger.missing(list(new.values()))):
             say(f"Skipping {finished} finished trainings")
         if not any(time.monotonic() + self._expected(batch) <= self._kept(deadline) for batch in waiting):
             return

@@ -37,13 +37,19 @@ class RankedIntent(BaseModel):
     confidence: float = Field(ge=0, le=1)
 
 
-class Prediction(BaseModel):
-    """A model with a factor table adds `factors`."""
+class Factors(BaseModel):
+    topic: str | None
+    predicate: str | None
+    object: str | None
+    query_type: str
 
+
+class Prediction(BaseModel):
     text: str
     intent: str | None = Field(description="Null if the text is blank, or the model rejects it.")
     confidence: float = Field(ge=0, le=1)
     ranking: list[RankedIntent] = Field(description="Up to ten intents, the best first.")
+    factors: Factors | None = Field(None, description="Only from a model with a factor table. Null where `intent` is.")
 
 
 class Predictions(BaseModel):

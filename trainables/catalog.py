@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
-from trainables.ciba.recipe import CibaRecipe, ciba, ciba_bert, gatedcnn
+from trainables.ciba.recipe import CibaRecipe, Size, ciba, ciba_bert, gatedcnn
 from trainables.finetuned import FinetunedRecipe
 from trainables.frozen import FrozenRecipe
 from trainables.hub import DefaultEncoders
 from trainables.scratch.recipe import ARCHITECTURES, ScratchRecipe, compact_size, paper_size
 from trainables.textcnn import TextCnnRecipe, textcnn
 from trainables.tfidf import TfidfRecipe
-
-Size = Literal["paper", "compact"]
 
 AnyRecipe = Annotated[
     ScratchRecipe | TfidfRecipe | FrozenRecipe | FinetunedRecipe | CibaRecipe | TextCnnRecipe,

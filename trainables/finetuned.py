@@ -54,7 +54,6 @@ class FinetunedRecipe(Recipe):
     def suggest(self, trial: Trial) -> Self:
         drawn = {
             "learning_rate": trial.suggest_float("learning_rate", 5e-5, 5e-4, log=True),
-            "label_smoothing": trial.suggest_float("label_smoothing", 0.0, 0.2),
             "batch_size": trial.suggest_categorical("batch_size", [16, 32, 64]),
         }
         scale = trial.suggest_float("scale", 4, 20, log=True)
@@ -65,6 +64,10 @@ class FinetunedRecipe(Recipe):
 
     def memory(self, shape: Shape) -> int:
         return super().memory(shape) + int(2**30 * (1 + self._size / 3))
+
+    @property
+    def needs_watch_rows(self) -> bool:
+        return self.schedule.patience > 0
 
     @property
     def pretrained(self) -> str:

@@ -11,6 +11,8 @@ from trainables.encoders import unit
 from trainables.member import Floats, Ints
 
 _BALANCE = 0.15
+_SCORE_NOISE = 0.08
+_LOGIT_SCALE = 2.0
 _LOGISTIC_STEPS = 60
 _CHUNK = 4096
 
@@ -75,9 +77,12 @@ class KernelHead:
     def logits(self, vectors: Floats) -> Floats:
         points = unit((vectors - self.origin) @ self.axes)[:, : self.centres.shape[1]]
         cosines = points @ self.centres.T  # (texts, centres)
-        # One term for all intents changes no probability, and makes the top logit a better sign of being in scope.
         closeness = cosines.max(axis=1) + (points @ self.means.T).max(axis=1)
-        return _kernel(cosines, self.sharpness.item()) @ self.weights + closeness[:, None]
+        scores = _kernel(cosines, self.sharpness.item()) @ self.weights
+        # The scores estimate probabilities, so their logits are a logarithm, bent to pass through 0 where noise rules.
+        logits = _LOGIT_SCALE * np.arcsinh(scores / _SCORE_NOISE)
+        # One term for all intents changes no probability, and makes the top logit a sign of being in scope.
+        return logits + (closeness + scores.max(axis=1) - logits.max(axis=1))[:, None]
 
 
 def _kernel(cosines: Floats, sharpness: float) -> Floats:

@@ -1,7 +1,9 @@
 """Fetching an encoder from Hugging Face or a local folder, and which encoders suit a language."""
 
+import errno
 import json
 import logging
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -86,6 +88,7 @@ def prepare(name: str, folder: Path) -> None:
             _copy(source, Path(aside))
             _try_out(Path(aside))
         except Exception as error:  # tokenizers and ONNX Runtime raise nothing narrower
+            _reraise_full_disk(error)
             raise EncoderError(f"The encoder {name} cannot be used: {_reason(error)}") from error
         folder.mkdir(exist_ok=True)
         for file in (WEIGHTS, TOKENIZER, CONFIG):
@@ -126,10 +129,18 @@ def _download(name: str) -> Path:
     except HFValidationError as error:
         raise EncoderError(f"The encoder {name} is neither a folder nor a Hugging Face name (owner/model).") from error
     except Exception as error:  # the errors of the hub and of its HTTP client share no base
+        _reraise_full_disk(error)
         raise DownloadError(
             f"The encoder {name} could not be downloaded from Hugging Face, and is not a local folder. Check the name "
             f"and the network, or name a folder that holds it. The download said: {_first_line(error)}"
         ) from error
+
+
+def _reraise_full_disk(error: Exception) -> None:
+    """That is no fault of the encoder's. Libraries that are written in Rust say it only in words."""
+    for code in errno.ENOSPC, errno.EDQUOT:
+        if getattr(error, "errno", None) == code or os.strerror(code) in str(error):
+            raise OSError(code, os.strerror(code)) from error
 
 
 @contextmanager

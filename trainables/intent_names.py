@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
+from trainables.factors import spaced
 from trainables.member import Examples, Task
 
-_BREAK = regex.compile(r"[^\p{L}\p{M}\p{N}]+|(?<=\p{Ll})(?=\p{Lu})")
+_BREAK = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _NUMBER = regex.compile(r"\p{N}+")
 
 
 def intent_phrases(intents: Sequence[str]) -> list[str]:
     """`PlayMusic` and `play_music` both give "play music"."""
-    return [_BREAK.sub(" ", intent).strip().lower() for intent in intents]
+    return [_BREAK.sub(" ", spaced(intent)).strip() for intent in intents]
 
 
 def with_intent_phrases(task: Task) -> Examples:

@@ -108,6 +108,11 @@ class Recipe(BaseModel, ABC):
         return 2**30 + 16 * shape.rows * shape.intents
 
     @property
+    def needs_watch_rows(self) -> bool:
+        """Whether rows should be kept from its training, to tell it when to stop."""
+        return not self.cheap
+
+    @property
     def uses_factors(self) -> bool:
         """Whether `fit` needs `Task.factors`."""
         return False

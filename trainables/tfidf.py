@@ -24,6 +24,8 @@ _FILE = "tfidf.safetensors"
 _MAX_NGRAMS = 300_000
 _MAX_WEIGHTS = 4_000_000
 _MAX_DENSE = 2**25
+_LOGIT_SCALE = 5.0
+"""Brings margins to about the size of log-odds, which a vote compares between members."""
 
 
 class TfidfRecipe(Recipe):
@@ -84,7 +86,7 @@ class TfidfMember:
         scores = [np.empty((0, self._weights.shape[1]), dtype=np.float32)]
         for rows in self._ngrams.rows(texts):
             scores.append((rows @ self._weights).toarray() if self._dense is None else rows @ self._dense)
-        return np.concatenate(scores) - 1
+        return _LOGIT_SCALE * (np.concatenate(scores) - 1)
 
     def save(self, folder: Path) -> None:
         arrays = {

@@ -52,7 +52,9 @@ class Study:
         if epoch > len(running.losses):  # a trial that lost its worker starts again from epoch 1
             running.losses.append(loss)
             running.trial.report(loss, epoch)
-        return not (running.trial.params and running.trial.should_prune())
+        # Stopping after the last epoch would save nothing, and lose the score.
+        is_last = epoch == job.recipe.model_dump()["schedule"]["epochs"]
+        return is_last or not (running.trial.params and running.trial.should_prune())
 
     def tell(self, job: Job, result: Result) -> TrialRecord:
         running = self._open.pop(job.name)

@@ -157,6 +157,8 @@ def _caveats(outcome: Outcome, shown: Evaluation, data: Data) -> list[str]:
         )
     if (rows := len(outcome.layers.pool.gold)) < _FEW_SELECT_ROWS and len(outcome.layers.pool.entries) > 1:
         caveats.append(f"The winner was chosen on only {counted(rows, 'row')}, so luck had a large part in the choice.")
+    if not outcome.test and len(outcome.choice.policy.stages) > 1:
+        caveats.append("The estimated accuracy is the full ensemble's, and the cost is the cascade's.")
     if outcome.refitted:
         caveats.append(
             f"Refitted on all rows: {listed(outcome.refitted, 5)}. Temperatures and thresholds come from the fold "

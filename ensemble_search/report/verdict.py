@@ -79,7 +79,8 @@ def judge(outcome: Outcome, cost: float) -> Verdict:
 
 def _words(members: list[str], pool_size: int, single: Rival, cost: float) -> tuple[Finding, str, str]:
     if len(members) == 1 or single.gain is None:
-        reason = "No ensemble did better on the select rows." if pool_size > 1 else "The pool had no other member."
+        reason = "No ensemble did better on rows that had not chosen it."
+        reason = reason if pool_size > 1 else "The pool had no other member."
         return "single", f"A single member shipped: {members[0]}.", reason
     gain = single.gain
     text = (

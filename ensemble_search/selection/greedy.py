@@ -5,28 +5,35 @@ from collections.abc import Sequence
 import numpy as np
 
 from ensemble_search.policy import Flags, Mean
-from ensemble_search.selection.calibration import losses, softmax
-from ensemble_search.selection.pool import Pool
+from ensemble_search.selection.calibration import softmax
+from ensemble_search.selection.pool import PARTS, Pool
 
 _STEPS = 20
 _BAGS = 12
-_MAX_ROWS = 20_000
+_BLOCKS = 40 * PARTS
 _LEAST_WEIGHT = 0.04
 _ROWS_FOR_HALF_TRUST = 1500
-_LEAST_LOSS_GAIN = 0.005
+_LEAST_LOSS_GAIN = 0.002
 
 
 class Greedy:
-    """Chooses among some of a pool's members."""
+    """Chooses among some of a pool's members, by the Brier score.
+
+    That is a proper loss which follows accuracy more closely than log loss, since a few hopeless rows cannot rule it.
+    """
 
     def __init__(self, pool: Pool, members: Sequence[str]) -> None:
         self._pool = pool
         # Cheapest first, so that the cheaper of two equals is taken.
         self._members = sorted(members, key=lambda member: pool.cost([member]))
-        self._known = pool.gold >= 0
-        own = np.arange(len(pool.gold)), pool.gold.clip(min=0)
-        # The loss of any mean needs only what each member gives the gold label: (members, rows).
-        self._gold = np.stack([softmax(pool.logits[name], pool.temperatures[name])[own] for name in self._members])
+        known = np.flatnonzero(pool.gold >= 0)
+        blocks = pool.order[known] % _BLOCKS
+        numbers, self._sizes = np.unique(blocks, return_counts=True)
+        self._parts = numbers % PARTS
+        # A block's loss under weights w is w @ products @ w: (blocks, members, members).
+        self._products = np.zeros((len(numbers), len(members), len(members)))
+        for products, number in zip(self._products, numbers, strict=True):
+            products += self._error_products(known[blocks == number])
 
     def choose(self) -> tuple[Mean, Flags]:
         """The rule, and for each row whether the same choice, made without that row's part, gets it right.
@@ -35,37 +42,45 @@ class Greedy:
         """
         ensemble_right, ensemble_loss = self._cross_fit(single=False)
         single_right, single_loss = self._cross_fit(single=True)
+        lead, noise = ensemble_right.sum() - single_right.sum(), np.sqrt((ensemble_right != single_right).sum())
         gain = single_loss - ensemble_loss
-        sure_gain = gain.mean() - 2 * gain.std() / np.sqrt(len(gain)) > _LEAST_LOSS_GAIN
-        single = not (ensemble_right.sum() > single_right.sum() or (sure_gain and not single_right.all()))
-        return self._rule(self._weights(self._known, single)), single_right if single else ensemble_right
+        surer = gain.sum() - 2 * np.sqrt(np.square(gain).sum()) > _LEAST_LOSS_GAIN * self._sizes.sum()
+        # Where the counts are within chance of each other, the loss is the better guide to future accuracy.
+        single = not (lead > 0 or (surer and lead >= -noise and not single_right.all()))
+        return self._rule(self._weights(None, single)), single_right if single else ensemble_right
 
     def best_single(self) -> str:
-        return self._members[int(self._weights(self._known, single=True).argmax())]
+        return self._members[int(self._weights(None, single=True).argmax())]
+
+    def _error_products(self, rows: np.ndarray) -> np.ndarray:
+        pool = self._pool
+        errors = np.stack([softmax(pool.logits[name][rows], pool.temperatures[name]) for name in self._members])
+        errors[:, np.arange(len(rows)), pool.gold[rows]] -= 1
+        errors = errors.reshape(len(errors), -1).astype(np.float64)
+        return errors @ errors.T
 
     def _cross_fit(self, single: bool) -> tuple[Flags, np.ndarray]:
+        """Which rows are right, and each block's loss."""
         pool = self._pool
-        right, loss = np.zeros(len(pool.gold), dtype=bool), np.zeros(len(pool.gold))
-        for part in np.unique(pool.parts):
-            rows = pool.parts == part
-            weights = self._weights(self._known & ~rows, single)
+        right, loss = np.zeros(len(pool.gold), dtype=bool), np.zeros(len(self._sizes))
+        for part in np.unique(pool.parts).tolist():
+            rows, weights = pool.parts == part, self._weights(part, single)
             rule = self._rule(weights)
             best, _ = rule.combine({each.member: pool.logits[each.member][rows] for each in rule.parts})
             right[rows] = best == pool.gold[rows]
-            loss[rows] = losses(weights @ self._gold[:, rows]) * self._known[rows]
+            loss[self._parts == part] = self._products[self._parts == part] @ weights @ weights
         return right, loss
 
-    def _weights(self, rows: Flags, single: bool) -> np.ndarray:
-        if single or not rows.any():
-            right = [self._pool.correct[member][rows].sum() for member in self._members]
+    def _weights(self, without_part: int | None, single: bool) -> np.ndarray:
+        blocks = np.flatnonzero(self._parts != without_part)
+        if single or not len(blocks):
+            right = [self._pool.correct[member][self._pool.parts != without_part].sum() for member in self._members]
             return np.eye(len(right))[np.argmax(right)]
-        gold = self._gold[:, rows]
-        rng = np.random.default_rng(0)
-        bags = [gold[:, rng.integers(gold.shape[1], size=min(gold.shape[1], _MAX_ROWS))] for _ in range(_BAGS)]
-        weights = np.mean([_greedy(bag) for bag in bags], axis=0)
+        bags = np.random.default_rng(0).choice(blocks, (_BAGS, len(blocks)))
+        weights = np.mean([_greedy(self._products[bag].sum(axis=0)) for bag in bags], axis=0)
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
         # Few rows can tell which members belong, but hardly how to weigh them: lean towards their plain mean.
-        trust = gold.shape[1] / (gold.shape[1] + _ROWS_FOR_HALF_TRUST)
+        trust = 1 - _ROWS_FOR_HALF_TRUST / (self._sizes[blocks].sum() + _ROWS_FOR_HALF_TRUST)
         return trust * weights / weights.sum() + (1 - trust) * (weights > 0) / np.count_nonzero(weights)
 
     def _rule(self, weights: np.ndarray) -> Mean:
@@ -73,11 +88,9 @@ class Greedy:
         return Mean(parts=tuple(self._pool.part(member, weight) for member, weight in chosen))
 
 
-def _greedy(gold: np.ndarray) -> np.ndarray:
-    """Caruana et al.'s selection with replacement, on log loss."""
-    counts, total = np.zeros(len(gold)), np.zeros(gold.shape[1], dtype=np.float32)
-    for step in range(1, _STEPS + 1):
-        member = losses((total + gold) / step).mean(axis=1).argmin()
-        counts[member] += 1
-        total += gold[member]
+def _greedy(products: np.ndarray) -> np.ndarray:
+    """Caruana et al.'s selection with replacement. Each step adds the member that leaves the least loss."""
+    counts = np.zeros(len(products))
+    for _ in range(_STEPS):
+        counts[(2 * products @ counts + products.diagonal()).round(9).argmin()] += 1
     return counts / _STEPS

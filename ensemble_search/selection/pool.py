@@ -74,9 +74,14 @@ class Pool:
         return {name: scores.argmax(axis=1) == self.gold for name, scores in self.logits.items()}
 
     @cached_property
+    def order(self) -> Ints:
+        """Each row's place in a fixed shuffle."""
+        return np.random.default_rng(0).permutation(len(self.gold))
+
+    @cached_property
     def parts(self) -> Ints:
         """The rows dealt into parts, for judging a choice on rows that did not make it."""
-        return np.random.default_rng(0).permutation(len(self.gold)) % PARTS
+        return self.order % PARTS
 
     def part(self, member: str, weight: float = 1.0) -> Part:
         return Part(member=member, temperature=self.temperatures[member], weight=weight)

@@ -69,6 +69,10 @@ def _threshold(inside: np.ndarray, outside: np.ndarray, rate: float | None) -> f
         caught = np.searchsorted(outside, inside[rejected]) / max(1, len(outside))
         count = int((caught - rejected / len(inside)).argmax())
     else:
-        count = min(round(rate * len(inside)), len(inside) - 1)
+        count = min(int(rate * (len(inside) + 1)), len(inside) - 1)
     below = np.concatenate([inside[:count], outside[outside < inside[count]]])
-    return float((below.max() + inside[count]) / 2 if len(below) else inside[0] - 1e-3)
+    if len(below):
+        return float((below.max() + inside[count]) / 2)
+    # One fresh text in n + 1 falls below all n rows. For a lower rate, the scores' tail is taken to be exponential.
+    excess = max(1.0, 1 / ((len(inside) + 1) * (rate or _MOST_REJECTED)))
+    return float(inside[0] - 1e-3 - inside.std() * np.log(excess) / 2)

@@ -1,5 +1,8 @@
 """The two cluster files, checked offline."""
 
+import json
+import os
+import subprocess
 import tomllib
 
 import pytest
@@ -55,6 +58,16 @@ def test_on_aws_a_search_asks_for_spot_gpus_before_any_worker_is_up():
     capacity = Capacity(Config(), Fleet.of_config(config), live_nodes=lambda: [{**head["resources"], HEAD: 1}])
     assert capacity.request(gpu=True, memory=1) == {"CPU": 1, "GPU": 0.25}
     assert capacity.slots(capacity.request(gpu=True, memory=1)) == 36
+
+
+def test_on_aws_the_workers_get_the_heads_image(tmp_path):
+    config, copy = read("cluster.yaml"), tmp_path / "ray_bootstrap_config.yaml"
+    copy.write_text(json.dumps(config))
+    _, edit = config["head_setup_commands"][-1].split("&&")
+    subprocess.run(["bash", "-c", edit], env={**os.environ, "HOME": str(tmp_path), "image": "ami-1"}, check=True)
+    edited = json.loads(copy.read_text())
+    assert {kind["node_config"]["ImageId"] for kind in edited["available_node_types"].values()} == {"ami-1"}
+    assert edited["head_setup_commands"] == config["head_setup_commands"]
 
 
 def test_ones_own_workers_are_unknown_until_they_join():

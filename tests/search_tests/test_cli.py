@@ -1,5 +1,6 @@
 """Commands that start no Ray."""
 
+import errno
 import json
 import subprocess
 import sys
@@ -30,6 +31,8 @@ def folder(tmp_path, monkeypatch):
     toy.write_csv("one.csv", toy.rows(["greet"]))
     toy.write_csv("opaque.csv", toy.rows(["17", "18"]))
     (tmp_path / "mine" / "model").mkdir(parents=True)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "run.json").write_text('{"by": "another tool"}')
     return tmp_path
 
 
@@ -53,6 +56,7 @@ def folder(tmp_path, monkeypatch):
         ("run train.csv --out train.csv", "is a file"),
         ("run train.csv --out train.csv/below", "Not a directory"),
         ("run train.csv --out mine", "is not a run, and its 'model' would be lost"),
+        ("run train.csv --out other", "is not a run, and its 'run.json' would be lost"),
         ("run train.csv --address ray://127.0.0.1:10001", "client or dashboard address"),
         ("run train.csv --address nonsense:port", "No Ray cluster answers"),
         ("predict missing", "missing does not exist"),
@@ -93,6 +97,16 @@ def test_an_encoder_that_cannot_be_downloaded_names_the_preset_that_needs_none(f
     assert ended.returncode == 2
     assert "--preset compact needs no download" in ended.stderr
     assert "Traceback" not in ended.stderr
+
+
+def test_a_disk_that_fills_under_an_encoder_is_not_blamed_on_it(folder, capsys, monkeypatch, tiny_config):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("trainables.hub._copy", full)
+    status, _, err = call(capsys, "run", "train.csv", "--config", tiny_config())
+    assert status == 2
+    assert "The disk is full" in err
 
 
 def test_a_second_search_in_one_run_is_refused(folder, capsys):

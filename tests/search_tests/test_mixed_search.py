@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ensemble_search import Classifier, search
+from ensemble_search.budget import Budget
 from ensemble_search.errors import UserError
 from ensemble_search.reselect import select
 from ensemble_search.run import Run
@@ -106,6 +107,29 @@ def test_a_time_limit_returns_what_there_is_and_a_larger_one_builds_on_it(flags,
     assert not any("left out" in note for note in report(tmp_path / "run")["notes"])
     assert "weather" in classifier.predict(["will it rain"])[0]["factors"].values()
     assert draft.read_text() == "the user's edits"
+
+    search(data, time_limit=0.01, **common)
+    assert len(Run(tmp_path / "run").record().finished.members) == 6, "a shorter limit drops nothing that is finished"
+
+
+def test_a_job_that_is_still_running_at_the_limit_is_dropped(flags, tiny_config, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("ensemble_search.budget.Budget.expect", lambda *_: 0.0)
+    config = tiny_config("seeds = 1", "[member.cnn.schedule]\nepochs = 100_000_000\npatience = 0")
+    search(
+        flags["data"] / "train.csv", out=tmp_path, preset="compact", members="tfidf,cnn", config=config, time_limit=20
+    )
+    assert trained_now(tmp_path) == ["tfidf"]
+    assert any("time limit left out cnn-1" in note for note in report(tmp_path)["notes"])
+    assert "Skipping" not in capsys.readouterr().err
+
+
+def test_expectations_follow_the_measured_pace():
+    budget = Budget(started=100, limit=50)
+    assert budget.deadline(0.8) == 140
+    assert budget.expect("cnn", False, 10) < 10
+    budget.learn("cnn", False, counted=2, measured=6)
+    assert budget.expect("cnn", False, 10) == 30
+    assert budget.expect("cnn", True, 10) < budget.expect("tfidf", False, 10) < 10
 
 
 def test_best_skips_ciba_where_intent_names_are_opaque(tiny_config, tmp_path):

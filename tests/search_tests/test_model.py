@@ -124,6 +124,15 @@ def test_a_model_is_recovered_from_a_kill_between_the_two_renames(model):
     assert verify(model).intents == ("greet", "music", "weather")
 
 
+def test_a_model_under_version_control_is_never_overwritten(model):
+    (model / ".DS_Store").touch()
+    toy.build_model(model)
+    (model / ".git").mkdir()
+    with pytest.raises(UserError, match=r"would be lost: \.git"):
+        toy.build_model(model)
+    assert (model / ".git").is_dir()
+
+
 def test_a_folder_of_other_things_is_never_overwritten(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(UserError, match="is not a model, and would be lost"):

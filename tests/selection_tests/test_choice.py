@@ -100,6 +100,12 @@ def test_the_reject_rate_holds_on_fresh_rows_and_early_exits_let_little_through(
     assert caught >= fresh.decide(policy.without_cascade(), outside=True).rejected.mean() - 0.02
 
 
+def test_a_handful_of_select_rows_does_not_inflate_the_reject_rate():
+    terms, fresh = Terms(rule="vote", rejects=True, reject_rate=0.03), make_pool({"a": 4}, seed=99)
+    rates = [fresh.decide(chosen(make_pool({"a": 4}, rows=8, seed=n), terms).policy).rejected.mean() for n in range(40)]
+    assert 0.01 < np.mean(rates) < 0.07
+
+
 def test_out_of_scope_rows_alone_choose_a_threshold():
     skills = {"a": 8, "b": 8}
     policy = chosen(make_pool(skills, outside=100), Terms(rule="mean", rejects=True)).policy
