@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from ensemble_search.data.dataset import Dataset, Splits
 from ensemble_search.data.lookalikes import look_alikes
-from ensemble_search.data.messages import count, printable, quote, some
+from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.errors import UserError
 from trainables.text import MAX_CHARACTERS, MAX_TOKENS, normalise, units
 
-FEW_ROWS = 5
-"""An intent with fewer rows than this is hard to learn, and can hardly be evaluated."""
+RARE = 5
+"""An intent with fewer training rows than this is hard to learn, and can hardly be evaluated."""
 IMBALANCE = 10
 """How many times the smallest intent's rows the largest must have for a warning."""
 _READING_WARNINGS = 20
@@ -37,7 +37,7 @@ def check(splits: Splits) -> Findings:
     parts = {split: part for split, part in named.items() if part is not None}
     warnings = [warning for part in parts.values() for warning in part.warnings]
     if len(warnings) > _READING_WARNINGS:
-        warnings[_READING_WARNINGS:] = [f"{count(len(warnings) - _READING_WARNINGS, 'more warning')} from reading."]
+        warnings[_READING_WARNINGS:] = [f"{counted(len(warnings) - _READING_WARNINGS, 'more warning')} from reading."]
     warnings.extend(_label_warnings(train, intents))
     # For each split so far: the first row of each text, in the form in which members read it.
     earlier: dict[str, dict[str, int]] = {}
@@ -67,10 +67,10 @@ def require_trainable(splits: Splits) -> None:
 def render(findings: Findings) -> str:
     """The warnings come last, where they stay in view below a long list of intents."""
     digits = len(f"{max(findings.intents.values(), default=0):,}")
-    lines = [f"{count(findings.rows, 'row')}, {count(len(findings.intents), 'intent')}", ""]
+    lines = [f"{counted(findings.rows, 'row')}, {counted(len(findings.intents), 'intent')}", ""]
     for intent, rows in findings.intents.items():
         lines.append(f"  {rows:>{digits},}  {rows / findings.rows:6.1%}  {printable(intent)}")
-    lines += ["", f"{count(len(findings.warnings), 'warning')}:" if findings.warnings else "No warnings."]
+    lines += ["", f"{counted(len(findings.warnings), 'warning')}:" if findings.warnings else "No warnings."]
     return "\n".join([*lines, *(f"- {printable(warning)}" for warning in findings.warnings)])
 
 
@@ -86,23 +86,23 @@ def _label_warnings(train: Dataset, intents: dict[str, int]) -> Iterator[str]:
     first = _first_rows(train.labels)
 
     def show(label: str) -> str:
-        return f"{quote(label)} ({count(intents[label], 'row')}, {_place(train, first[label])})"
+        return f"{quote(label)} ({counted(intents[label], 'row')}, {_place(train, first[label])})"
 
     if len(train) >= 20 and len(intents) > len(train) / 2:
         yield (
-            f"Most labels have a single row ({count(len(intents), 'intent')} in {count(len(train), 'row')}). "
+            f"Most labels have a single row ({counted(len(intents), 'intent')} in {counted(len(train), 'row')}). "
             "If the wrong column was read, set --text-column and --label-column."
         )
     if groups := look_alikes(intents):
         listed = some(groups, lambda group: some(group, show, " and ", shown=3), "; ")
         yield f"Labels that look alike are kept as different intents: {listed}."
-    if rare := [label for label in reversed(intents) if intents[label] < FEW_ROWS]:
+    if rare := [label for label in reversed(intents) if intents[label] < RARE]:
         listed = some(rare, show)
-        yield f"{count(len(rare), 'intent')} with fewer than {FEW_ROWS} rows, too few to evaluate well: {listed}."
+        yield f"{counted(len(rare), 'intent')} with fewer than {RARE} rows, too few to evaluate well: {listed}."
     largest, smallest = next(iter(intents), ""), next(reversed(intents), "")
     if intents and intents[largest] >= IMBALANCE * intents[smallest]:
         yield (
-            f"The intents are imbalanced: {quote(largest)} has {count(intents[largest], 'row')} "
+            f"The intents are imbalanced: {quote(largest)} has {counted(intents[largest], 'row')} "
             f"({intents[largest] / len(train):.0%}) and {quote(smallest)} has {intents[smallest]:,}. "
             "Look at macro-F1 as well as accuracy."
         )
@@ -133,9 +133,9 @@ def _repeats(split: str, part: Dataset, keys: Sequence[str], first: dict[str, in
 
     if conflicts:
         listed = some(list(conflicts.items()), conflict, "; ")
-        yield f"Conflicting labels for {count(len(conflicts), split + ' text')}: {listed}."
+        yield f"Conflicting labels for {counted(len(conflicts), split + ' text')}: {listed}."
     if duplicates:
-        yield f"{count(len(duplicates), f'duplicate {split} row')}: {some(duplicates, duplicate, '; ')}."
+        yield f"{counted(len(duplicates), f'duplicate {split} row')}: {some(duplicates, duplicate, '; ')}."
 
 
 def _unreadable(split: str, part: Dataset) -> Iterator[str]:
@@ -147,13 +147,13 @@ def _unreadable(split: str, part: Dataset) -> Iterator[str]:
     ]
     if long:
         yield (
-            f"{count(len(long), f'long {split} text')} will be cut, as members read at most {MAX_CHARACTERS:,} "
+            f"{counted(len(long), f'long {split} text')} will be cut, as members read at most {MAX_CHARACTERS:,} "
             f"characters and neural ones {MAX_TOKENS} tokens: {some(long, lambda row: _place(part, row))}."
         )
     suspects = ((row, text) for row, text in enumerate(part.texts) if text[0] == "?" or not text.isascii())
     if damaged := [row for row, text in suspects if _DAMAGED.search(text)]:
         listed = some(damaged, lambda row: f"{quote(part.texts[row])} in {_place(part, row)}")
-        yield f"A wrong encoding seems to have damaged {count(len(damaged), split + ' text')}: {listed}."
+        yield f"A wrong encoding seems to have damaged {counted(len(damaged), split + ' text')}: {listed}."
 
 
 def _unseen(split: str, part: Dataset, intents: dict[str, int]) -> Iterator[str]:
@@ -162,7 +162,7 @@ def _unseen(split: str, part: Dataset, intents: dict[str, int]) -> Iterator[str]
         first = _first_rows(part.labels)
         listed = some(list(unseen), lambda label: f"{quote(label)} ({_place(part, first[label])})", shown=10)
         outcome = ", which count as errors" if split == "test" else ""
-        yield f"Labels that training never saw are on {count(unseen.total(), split + ' row')}{outcome}: {listed}."
+        yield f"Labels that training never saw are on {counted(unseen.total(), split + ' row')}{outcome}: {listed}."
 
 
 def _overlap(
@@ -171,6 +171,6 @@ def _overlap(
     if shared := [row for row, key in enumerate(keys) if key in rows]:
         listed = some(shared, lambda row: f"{_place(part, row)} is {_place(source, rows[keys[row]])}", "; ")
         yield (
-            f"Overlap: the text of {count(len(shared), split + ' row')} is also in the {other} data, "
+            f"Overlap: the text of {counted(len(shared), split + ' row')} is also in the {other} data, "
             f"which flatters the {split} score: {listed}."
         )

@@ -3,12 +3,12 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.messages import on_lines, quote, some
 from ensemble_search.data.names import Role, fold, is_aside, role
-from ensemble_search.data.table import HEADER_ROWS, Cells, Table, cell_at, commonest, width
+from ensemble_search.data.table import HEADER_ROWS, Cells, Table, cell_at, commonest, filled, width
 from ensemble_search.errors import UserError, did_you_mean
 
 _NUMBER = re.compile(r"-?\d+(\.0)?")
@@ -60,9 +60,9 @@ def _flag_names(options: ReadOptions) -> set[str]:
 
 def _below_title(table: Table) -> int:
     """The first row that is as full as most."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in table.rows[: 2 * HEADER_ROWS]]
-    usual = commonest(number for number in filled if number > 1)
-    return next((index for index, number in enumerate(filled) if number >= usual), 0)
+    numbers = list(map(filled, table.rows[: 2 * HEADER_ROWS]))
+    usual = commonest(number for number in numbers if number > 1)
+    return next((index for index, number in enumerate(numbers) if number >= usual), 0)
 
 
 def _reads_as_names(table: Table, first: int, options: ReadOptions) -> bool:
@@ -103,13 +103,28 @@ def _by_name(table: Table, header: Cells, start: int, options: ReadOptions) -> C
         )
     text, label = _only(table, header, "text", texts), _only(table, header, "label", labels)
     _require_different(table, text, label)
-    return Choice(text, label, start, header, (*warnings, *_passed_over(table, start - 1, text, label)))
+    choice = Choice(text, label, start, header)
+    warnings = warnings or _loosely_named(table, header, choice, options)
+    return replace(choice, warnings=(*warnings, *_passed_over(table, start - 1, text, label)))
+
+
+def _loosely_named(table: Table, header: Cells, choice: Choice, options: ReadOptions) -> list[str]:
+    """A name such as `input_channel` is only a hint, where another column could be meant."""
+    chosen = (("text", choice.text, options.text_column), ("label", choice.label, options.label_column))
+    content = _content_columns(table.rows[choice.start :], len(header))
+    others = [index for index in content if index not in (choice.text, choice.label)]
+    return [
+        f"{table.name}: the {wanted}s are taken from {quote(header[index])}, which is a guess from its name. "
+        f"--{wanted}-column confirms it or chooses another, such as {quote(header[others[0]])}."
+        for wanted, index, flag in chosen
+        if others and flag is None and not role(header[index], exact=True)
+    ]
 
 
 def _remaining(header: Cells, rows: Sequence[Cells], texts: list[int], labels: list[int]) -> int | None:
     """Where one of the two columns is known: the only other one, unless its name or its values speak against it."""
     left = [index for index in _content_columns(rows, len(header)) if index not in texts + labels]
-    if len(left) != 1 or is_aside(header[left[0]], "label" if texts else "text"):
+    if len(left) != 1 or is_aside(header[left[0]]):
         return None
     return left[0] if labels or _plain_label(rows, texts[0], left[0]) == left[0] else None
 

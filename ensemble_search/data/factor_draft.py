@@ -5,15 +5,11 @@ from collections.abc import Collection, Sequence
 
 import regex
 
+from ensemble_search.data.names import word_set
 from trainables.factors import INTENT_CATEGORIES, Factors, FactorTable, spaced
 from trainables.text import words
 
-
-def _set(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-_VERBS = _set(
+_VERBS = word_set(
     """accept activate add adjust affirm allow apply approve arrive ask buy calculate cancel choose clear close compare
     confirm connect convert create deactivate decline decrease define delete deny disable edit enable enquire expire
     explain fail find fix forget forgot forgotten freeze get give go greet improve increase inform inquire install
@@ -26,15 +22,15 @@ _VERBS = _set(
     领取 兑换 下载 安装 升级 确认 拒绝 恢复 补办 调整 提高 降低 查詢 設置 刪除 開通 關閉 申請 購買 預訂"""
 )
 # Words that are nouns as often as verbs. One is the predicate only in a name that has none of the above.
-_NOUN_VERBS = _set(
+_NOUN_VERBS = word_set(
     """block book call change charge check contact cook dispute download exchange help link list lock log move order
     post print rate refund report request return review schedule sign switch sync top track transfer update upload
     use view work
     咨询 投诉 充值 支付 转账 退款 退货 换货 还款 缴费 提现 报修 翻译 提醒 导航 推荐 计算 评价 治疗 预防"""
 )
-_NEGATIONS = _set("not cannot cant 不 不能 无法 未 没 没有")
-_PARTICLES = _set("up down on off in out")
-_FILLERS = _set("a an the my your me i to of for by or and with via from at about into is are do 的 了 我 和 与")
+_NEGATIONS = word_set("not cannot cant 不 不能 无法 未 没 没有")
+_PARTICLES = word_set("up down on off in out")
+_FILLERS = word_set("a an the my your me i to of for by or and with via from at about into is are do 的 了 我 和 与")
 # A UUID, or a word with letters between digits, as in a hash.
 _CODE = regex.compile(r"\b[0-9a-f]{8}(?: [0-9a-f]{4}){3} [0-9a-f]{12}\b|\b(?=\w*\d[a-z]+\d)\w+")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{Han}\p{Hangul}]")

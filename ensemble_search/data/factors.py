@@ -1,18 +1,22 @@
 """Factor tables as files: reading the user's, writing one to edit, and what is worth a warning."""
 
 import csv
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ensemble_search.data.factor_draft import draft_factors
 from ensemble_search.data.labels import normalise_label
-from ensemble_search.data.sources import TableRow, read_table
+from ensemble_search.data.messages import noting
+from ensemble_search.data.named_columns import TableRow, read_table
 from ensemble_search.errors import UserError, did_you_mean
 from trainables.factors import INTENT_CATEGORIES, Factors, FactorTable, spaced
 
 __all__ = ["draft_factors", "factor_warnings", "read_factors", "write_factors"]
+
+_log = logging.getLogger(__name__)
 
 _DRAFT = "draft"
 _SHOWN = 10
@@ -23,10 +27,22 @@ _NOT_TEXT = re.compile(
 
 
 def read_factors(
-    path: Path, intents: Collection[str], encoding: str | None = None, ignore: Collection[str] = ()
+    path: Path,
+    intents: Collection[str],
+    encoding: str | None = None,
+    ignore: Collection[str] = (),
+    warn: Callable[[str], None] = _log.warning,
 ) -> FactorTable:
     """The table must have one row for each of `intents`. Those in `ignore` may have one or not."""
-    rows = read_table(path, encoding, ["intent", *INTENT_CATEGORIES, "status"])
+    rows, warnings = read_table(path, encoding, ["intent", *INTENT_CATEGORIES], extra=["status"])
+    with noting(warnings):
+        table = _from_rows(rows, path, intents, ignore)
+    for warning in warnings:
+        warn(warning)
+    return table
+
+
+def _from_rows(rows: Sequence[TableRow], path: Path, intents: Collection[str], ignore: Collection[str]) -> FactorTable:
     spellings: dict[str, str] = {}
     table: dict[str, Factors] = {}
     lines: dict[str, int] = {}

@@ -10,7 +10,8 @@ from ensemble_search.data.messages import printable, quote, some
 from ensemble_search.data.names import Split, is_split, split_named
 from ensemble_search.errors import UserError
 
-_NOT_DATA = {"venv", "node_modules", "site-packages", "models", "results", "runs"}
+_NOT_DATA = {"venv", "node_modules", "site-packages", "models", "results", "runs", "tests"}
+"""Folders to pass over, unless they are inside `data`."""
 _DEPTH = 4
 """How many levels of a Rasa folder are searched."""
 
@@ -48,7 +49,8 @@ def unread_splits(folder: Path, read: Collection[Path]) -> list[str]:
 def rasa_files(folder: Path, encoding: str | None) -> list[Path]:
     """The files that have NLU examples. In a project they are under `data`, and its `tests` are not among them."""
     for root in (folder / "data", folder):
-        if root.is_dir() and (found := [path for path in _walk(root, _DEPTH) if _has_nlu(path, encoding)]):
+        skipped = () if root.absolute().name == "data" else _NOT_DATA
+        if root.is_dir() and (found := [path for path in _walk(root, _DEPTH, skipped) if _has_nlu(path, encoding)]):
             return found
     return []
 
@@ -67,13 +69,13 @@ def _entries(folder: Path) -> list[Path]:
         raise UserError(f"{printable(str(folder))} cannot be read: {error.strerror}.") from None
 
 
-def _walk(folder: Path, depth: int) -> list[Path]:
+def _walk(folder: Path, depth: int, skipped: Collection[str]) -> list[Path]:
     found = []
     for path in _entries(folder):
         if path.is_file():
             found.append(path)
-        elif depth > 1 and path.is_dir() and path.name not in _NOT_DATA:
-            found.extend(_walk(path, depth - 1))
+        elif depth > 1 and path.is_dir() and path.name not in skipped:
+            found.extend(_walk(path, depth - 1, skipped))
     return found
 
 

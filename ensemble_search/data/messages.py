@@ -1,25 +1,33 @@
 """Users' text and line numbers, made safe and short enough to stand in a message."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
+
+from ensemble_search.errors import UserError
 
 T = TypeVar("T")
 
 SHOWN = 5
 """How many cases a warning names before it only counts the rest."""
 _QUOTED_LENGTH = 60
+# Controls, surrogates, line separators and direction overrides. Joiners stay: Hindi, Persian and emoji need them.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """Escape whatever could move the cursor, colour the terminal or reorder a line."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    """On one line, and unable to steer a terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def quote(text: str) -> str:
-    return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "...")
+    """Whatever is invisible is spelled out, but for the joiners."""
+    shown = repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "...")
+    return shown.replace(r"\u200c", "\u200c").replace(r"\u200d", "\u200d")
 
 
-def count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -32,3 +40,12 @@ def some(items: Sequence[T], show: Callable[[T], str], separator: str = ", ", sh
 def on_lines(lines: Sequence[int]) -> str:
     distinct = list(dict.fromkeys(lines))
     return f"line{'' if len(distinct) == 1 else 's'} {some(distinct, str, shown=2 * SHOWN)}"
+
+
+@contextmanager
+def noting(warnings: Sequence[str]) -> Iterator[None]:
+    """Add earlier warnings to an error, as a wrong guess of theirs may be its cause."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(" ".join([str(error), *warnings])) from None

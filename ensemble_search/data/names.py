@@ -8,25 +8,26 @@ Role = Literal["text", "label"]
 Split = Literal["train", "validation", "test"]
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_TEXT = _set(
+_TEXT = word_set(
     "text utterance sentence query queries question example message phrase pattern input content instruction prompt "
     "request ask utt 文本 句子 语句 问题 问句 语料 内容 话术 例句 示例 说法 问法 相似问 提问 输入 查询 "
     "語句 問題 問句 語料 內容"
 )
-_LABEL = _set(
+_LABEL = word_set(
     "label intent intention category categories class classes tag target "
     "意图 标签 类别 分类 类目 标注 标准问 意圖 標籤 類別 分類"
 )
 # These leave a name's meaning as it is: `user_query`, `Intent name`.
-_QUALIFIERS = _set("name user customer training sample gold true 名称 名 用户 客户 训练 名稱 用戶")
+_QUALIFIERS = word_set("name user customer training sample gold true 名称 名 用户 客户 训练 名稱 用戶")
+_NUMBERING = word_set("id idx index no number 编号 序号")
 # These make it a fact about a text or a label, or the other side of the dialogue: `intent_score`, `response_text`.
-_ABOUT = _set(
-    "id idx index no number score confidence probability prob count length len date time language lang description "
-    "answer response reply replies 编号 序号 置信度 数量 长度 时间 描述 答案 回答 回复"
+_ABOUT = _NUMBERING | word_set(
+    "score confidence probability prob weight predicted prediction pred count length len date time language lang "
+    "description answer response reply replies 置信度 权重 预测 数量 长度 时间 描述 答案 回答 回复"
 )
 _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
@@ -53,6 +54,8 @@ def role(name: str, exact: bool = False) -> Role | None:
     if len(name) > _LONGEST_NAME:
         return None
     found = {word[:-1] if word.endswith("s") and word[:-1] in _VOCABULARY else word for word in words(name)}
+    if found & _LABEL and not exact:
+        found -= _NUMBERING  # `intent_id` may well hold the labels
     if found & _ABOUT or (exact and not found <= _VOCABULARY):
         return None
     if found & _LABEL:
@@ -60,10 +63,9 @@ def role(name: str, exact: bool = False) -> Role | None:
     return "text" if found & _TEXT and not found & {"type", "型"} else None
 
 
-def is_aside(name: str, wanted: Role) -> bool:
-    """Whether a column's name rules it out, as `id` and `response` do. `label_id` may still stand for the labels."""
-    found = set(words(name[:_LONGEST_NAME]))
-    return bool(found & _ABOUT) and not (wanted == "label" and found & _LABEL)
+def is_aside(name: str) -> bool:
+    """Whether a column's name rules it out, as `id` and `response` do."""
+    return not _ABOUT.isdisjoint(words(name[:_LONGEST_NAME]))
 
 
 def split_named(name: str) -> tuple[Split, tuple[str, ...]] | None:

@@ -1,6 +1,6 @@
 """From a table's cells to labelled utterances, saying what had to be skipped or mended."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, islice
@@ -9,7 +9,8 @@ from ensemble_search.data import columns, limits
 from ensemble_search.data.columns import Choice
 from ensemble_search.data.dataset import Dataset, ReadOptions
 from ensemble_search.data.labels import normalise_label, normalise_text
-from ensemble_search.data.messages import count, on_lines, quote
+from ensemble_search.data.messages import counted, noting, on_lines, quote, some
+from ensemble_search.data.names import fold, is_split
 from ensemble_search.data.table import Cells, Several, Table, cell_at, commonest, width
 from ensemble_search.errors import UserError
 
@@ -17,7 +18,13 @@ _NO_LABEL = "skipped {rows} with no label, on {lines}."
 _NO_TEXT = "skipped {rows} with no text, on {lines}."
 _HEADER_AGAIN = "skipped the header where it comes again, on {lines}."
 _REJOINED = "in {rows} the separator is taken as part of the text, on {lines}. Put such texts in double quotes."
+_CUT = "in {rows} a separator may have cut the text short, on {lines}. Put such texts in double quotes."
+_BEYOND = "in {rows} the cells beyond the last column are not read, on {lines}. Give each text a row of its own."
 _SWALLOWED = "in {rows} a quoted text runs over what look like other rows, on {lines}. Look for a stray double quote."
+_SPLIT_COLUMNS = 100
+"""A column of splits is looked for among this many."""
+# A workbook has no value in such a cell, and its CSV export has this.
+_EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 Notes = dict[str, list[int]]
 """For each of the messages above, the lines that it is about."""
@@ -26,14 +33,21 @@ Notes = dict[str, list[int]]
 def to_dataset(table: Table, options: ReadOptions) -> Dataset:
     if not table.rows:
         return Dataset([], [], [], [], tuple(table.warnings))
-    choice = columns.choose(table, options)
+    with noting(table.warnings):
+        choice = columns.choose(table, options)
+        _require_one_split(table, choice)
+        return _read(table, choice, options)
+
+
+def _read(table: Table, choice: Choice, options: ReadOptions) -> Dataset:
     notes: Notes = defaultdict(list)
     texts: list[str] = []
     labels: list[str] = []
     lines: list[int] = []
     spell = cache(normalise_label)  # which also makes all rows of an intent share one string
     for line, cell, label in _pairs(table, choice, notes):
-        label = spell(label)
+        _refuse_one_hot(label, table, line)
+        label = "" if label in _EXCEL_ERRORS else spell(label)
         for text in map(normalise_text, _texts(cell, table, choice, options, line)):
             if not text or not label:
                 notes[_NO_TEXT if label else _NO_LABEL].append(line)
@@ -46,7 +60,7 @@ def to_dataset(table: Table, options: ReadOptions) -> Dataset:
     if table.delimiter and (swallowed := _swallowed(texts, lines, set(labels), table.delimiter)):
         notes[_SWALLOWED] = swallowed
     warnings = [
-        f"{table.name}: " + note.format(rows=count(len(at), "row"), lines=on_lines(at)) for note, at in notes.items()
+        f"{table.name}: " + note.format(rows=counted(len(at), "row"), lines=on_lines(at)) for note, at in notes.items()
     ]
     dataset = Dataset(texts, labels, [table.name] * len(texts), lines, (*table.warnings, *choice.warnings, *warnings))
     return within_limits(dataset, table.name)
@@ -73,43 +87,77 @@ def within_limits(dataset: Dataset, name: str) -> Dataset:
     return dataset
 
 
+def _require_one_split(table: Table, choice: Choice) -> None:
+    rows = table.rows[choice.start :]
+    for index, cell in enumerate(rows[0][:_SPLIT_COLUMNS] if rows else ()):
+        if index in (choice.text, choice.label) or not is_split(cell):
+            continue
+        values = sorted({fold(value) for value in {cell_at(cells, index) for cells in rows}} - {""})
+        if len(values) > 1 and (sum(map(is_split, values)) > 1 or fold(cell_at(choice.header or (), index)) == "split"):
+            raise UserError(
+                f"{table.name}: column {index + 1} divides the rows into splits, {some(values, quote)}. Save each as a "
+                "file of its own, such as train.csv and test.csv in one folder. To use all rows, delete that column."
+            )
+
+
 def _pairs(table: Table, choice: Choice, notes: Notes) -> Iterator[tuple[int, str, str]]:
     """The line, text and label of each row of data."""
     rows = table.rows[choice.start :]
-    # Only where a delimiter can be typed into a text does the length of a row mean anything.
     named = width(choice.header) if choice.header else commonest(n for n in map(width, rows) if n > 1)
     named = max(named, choice.text + 1, choice.label + 1)
-    usual = len(choice.header) if choice.header else named
-    padded = commonest(len(cells) for cells in rows if not any(map(str.strip, cells[usual:])))
 
     def overflows(cells: Cells) -> bool:
-        return len(cells) > usual and (len(cells) > padded or width(cells) > usual)
+        return len(cells) > named and width(cells) > named
 
-    @cache
-    def known() -> set[str]:
-        return {cell_at(cells, choice.label).strip() for cells in rows if not overflows(cells)} - {""}
+    usual = commonest(len(cells) for cells in rows if not overflows(cells))
+    longest = max(usual, named)
+    known = Counter(
+        cell_at(cells, choice.label).strip()
+        for cells in rows
+        if not overflows(cells) and (named == 2 or len(cells) <= longest)
+    )
+    del known[""]
 
+    def spills(cells: Cells) -> bool:
+        """Whether a further column seems to have taken up the end of the text, or the label that it displaced."""
+        if choice.label < choice.text:
+            return len(cells) > usual and bool(cell_at(cells, choice.text + 1).strip())
+        return known[cell_at(cells, choice.label).strip()] == 1 < known[cell_at(cells, choice.label + 1).strip()]
+
+    names = list(map(fold, choice.header or ())) if choice.start else []
+    is_name = cache(lambda label: fold(label) in names)
     for line, cells in zip(islice(table.lines, choice.start, None), rows, strict=True):
         text, label = cell_at(cells, choice.text), cell_at(cells, choice.label)
-        if choice.start and cells[1:] == table.rows[choice.start - 1][1:] and _same_start(cells, choice):
+        if is_name(label) and _is_header_again(cells, names, f"{table.name} line {line}"):
             notes[_HEADER_AGAIN].append(line)
             continue
-        if (
-            table.delimiter
-            and overflows(cells)
-            and (width(cells) > named or (named > 2 and label.strip() not in known()))
-        ):
-            text, label = _rejoin(table, choice, line, cells, named, known())
+        if not table.delimiter:
+            if overflows(cells):
+                notes[_BEYOND].append(line)
+        elif overflows(cells) or (len(cells) > longest and named > 2 and label.strip() not in known):
+            text, label = _rejoin(table, choice, line, cells, named, known)
             notes[_REJOINED].append(line)
+        elif named > 2 and spills(cells):
+            notes[_CUT].append(line)
         yield line, text, label
 
 
-def _same_start(cells: Cells, choice: Choice) -> bool:
-    """Joining two files leaves the second one's byte-order mark in front of its header."""
-    return choice.header is not None and normalise_text(cells[0]) == normalise_text(choice.header[0])
+def _is_header_again(cells: Cells, names: Sequence[str], place: str) -> bool:
+    found = list(map(fold, cells))
+    if set(found) - {""} != set(names) - {""}:
+        return False
+    if found[: width(found)] != names[: width(names)]:
+        raise UserError(f"{place} has the header again, in another order. Put the joined files' columns in one order.")
+    return True
 
 
-def _rejoin(table: Table, choice: Choice, line: int, cells: Cells, named: int, known: set[str]) -> tuple[str, str]:
+def _refuse_one_hot(label: str, table: Table, line: int) -> None:
+    flags = label.items if isinstance(label, Several) else ()
+    if len(flags) > 2 and set(flags) <= {"0", "1", "true", "false"}:
+        raise UserError(f"{table.name} line {line}: the label is a one-hot list. Write the intent's name in its place.")
+
+
+def _rejoin(table: Table, choice: Choice, line: int, cells: Cells, named: int, known: Counter[str]) -> tuple[str, str]:
     """Mend a row whose text has delimiters and no quotes, if it can be read in only one way."""
     typed = table.source[line - 1].rstrip(table.delimiter + " ")
     parts = typed.split(table.delimiter)

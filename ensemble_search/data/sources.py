@@ -11,13 +11,10 @@ from ensemble_search.data.dataset import Dataset, ReadOptions, Splits
 from ensemble_search.data.decoding import stream_lines
 from ensemble_search.data.formats import files
 from ensemble_search.data.messages import printable, quote, some
-from ensemble_search.data.named_columns import TableRow, read_table
 from ensemble_search.data.names import Split, is_split, split_named
 from ensemble_search.data.rows import join, to_dataset
 from ensemble_search.data.table import Cells, width
 from ensemble_search.errors import UserError, did_you_mean
-
-__all__ = ["SAMPLE", "TableRow", "load_splits", "read_labelled", "read_lines", "read_table"]
 
 SAMPLE = Path(__file__).parent / "sample"
 _SAMPLE_CREDIT = "The built-in sample is model-written. It is for trying the commands, not for measuring accuracy."
@@ -84,8 +81,10 @@ def _read_file(path: Path, name: str, options: ReadOptions) -> Dataset:
                 f"{name}: none of its sheets ({some([table.sheet for table in tables], quote)}) has a header such "
                 "as text and intent. Add one, or name the columns with --text-column and --label-column."
             )
-    sheets = [table.sheet for table in labelled]
-    if len(labelled) > 1 and any(map(split_named, sheets)):
+    parts = {table.sheet: to_dataset(table, options) for table in labelled}
+    # A summary sheet has counts under `Examples`.
+    sheets = [sheet for sheet, part in parts.items() if not (part.texts and all(map(str.isdecimal, part.texts)))]
+    if len(sheets) > 1 and any(map(_is_held_out, sheets)):
         raise UserError(
             f"{name} has sheets that are named like splits: {some(sheets, quote)}. Save each as a file of its own, "
             "such as train.xlsx and test.xlsx in one folder."
@@ -93,17 +92,21 @@ def _read_file(path: Path, name: str, options: ReadOptions) -> Dataset:
     others = [table.sheet for table in tables if table.sheet not in sheets]
     warning = f"{name}: sheets read: {some(sheets, quote)}."
     if others:
-        warning += f" Not read, for want of a header: {some(others, quote)}."
-    return join([to_dataset(table, options) for table in labelled], name, [warning])
+        warning += f" Not read, for want of a header or texts: {some(others, quote)}."
+    return join([parts[sheet] for sheet in sheets], name, [warning])
 
 
 def _read_folder(folder: Path, wanted: Sequence[Split], options: ReadOptions) -> Splits:
     paths = folders.split_files(folder, wanted)
-    if not paths or paths["train"].suffix.lower() in files.YAML:
-        # Beside other NLU files, `train.yml` is one more of them: its intents may be about trains.
+    # Beside other NLU files, `train.yml` is one more of them: its intents may be about trains.
+    # Beside a project's `data`, `training_notes.txt` is no split either.
+    first = paths.get("train")
+    if not first or first.suffix.lower() in files.YAML or ((folder / "data").is_dir() and not is_split(first.stem)):
         found = folders.rasa_files(folder, options.encoding)
         if any(not paths or not split_named(path.stem) for path in found):
-            return Splits(_run_name(folder), _read_rasa(folder, found, options))
+            train = _read_rasa(folder, found, options)
+            unread = folders.unread_splits(folder, found) if paths else []
+            return Splits(_run_name(folder), replace(train, warnings=(*train.warnings, *unread)))
     if not paths:
         raise folders.nothing_to_read(folder)
     parts = {split: read_labelled(path, options) for split, path in paths.items()}
@@ -117,7 +120,7 @@ def _read_rasa(folder: Path, paths: Sequence[Path], options: ReadOptions) -> Dat
     names = [printable(path.relative_to(folder).as_posix()) for path in paths]
     parts = [_read_file(path, name, options) for path, name in zip(paths, names, strict=True)]
     warnings = []
-    held_out = [name for name in names if (split_named(name.replace("tests", "test")) or ["train"])[0] != "train"]
+    held_out = [name for name in names if _is_held_out(name)]
     if held_out and len(held_out) < len(names):
         warnings.append(
             f"These files are read with the rest, as Rasa would read them: {some(held_out, quote)}. "
@@ -125,6 +128,11 @@ def _read_rasa(folder: Path, paths: Sequence[Path], options: ReadOptions) -> Dat
         )
     name = printable(str(folder))
     return _require_rows(join(parts, name, warnings), name)
+
+
+def _is_held_out(name: str) -> bool:
+    named = split_named(name.replace("tests", "test"))
+    return named is not None and named[0] != "train"
 
 
 def _require_rows(dataset: Dataset, name: str) -> Dataset:

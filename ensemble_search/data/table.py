@@ -45,7 +45,14 @@ class Table:
     """The lines of a delimited file as they were typed."""
 
     def find_header(self, is_header: HeaderTest) -> int | None:
-        return next((index for index, cells in enumerate(self.rows[:HEADER_ROWS]) if is_header(cells)), None)
+        """The last such row before the data begins, as a title can read like a header."""
+        found = None
+        for index, cells in enumerate(self.rows[:HEADER_ROWS]):
+            if is_header(cells):
+                found = index
+            elif found is not None and filled(cells) > 1:
+                break
+        return found
 
 
 def collect(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> tuple[list[int], list[Cells]]:
@@ -107,6 +114,10 @@ def to_cell(value: Any) -> str:
 
 def cell_at(cells: Cells, index: int) -> str:
     return cells[index] if index < len(cells) else ""
+
+
+def filled(cells: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def width(cells: Sequence[str]) -> int:

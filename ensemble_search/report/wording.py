@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 
-import regex
 from rich.cells import cell_len
 
+from ensemble_search.data.messages import counted as counted
+from ensemble_search.data.messages import printable as printable
+from ensemble_search.data.messages import some
 from ensemble_search.report.statistics import Gain, Rate
 
 ABSENT = "-"
 
 _LONGEST_EXCERPT = 500
-# Controls, line separators and direction overrides. Joiners stay: Hindi, Persian and emoji need them.
-_UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
 
 
 def excerpt(text: str, longest: int = _LONGEST_EXCERPT) -> str:
     return text if len(text) <= longest else text[: longest - 3] + "..."
-
-
-def printable(text: str) -> str:
-    """On one line, and unable to steer a terminal."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def percent(share: float | None, digits: int = 2) -> str:
@@ -45,13 +40,8 @@ def gain(value: Gain) -> str:
     return f"{points(value.value)} points ({interval}, {p_value(value.p_value)})"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Sequence[str], most: int = 10) -> str:
-    shown = ", ".join(excerpt(name, 80) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    return some(names, lambda name: excerpt(name, 80), shown=most)
 
 
 def duration(seconds: float) -> str:

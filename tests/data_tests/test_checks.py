@@ -111,3 +111,9 @@ checks.check(sources.load_splits(None, None, None, dataset.ReadOptions()))
 print(sorted({"ray", "torch", "sklearn", "jieba", "pyarrow", "pooch"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_joiners_are_printed_as_they_are():
+    labels = ["می\u200cخواهم", "👨\u200d👩"]
+    text = render(findings([*BASE, *((f"text {at}", label) for at, label in enumerate(labels))]))
+    assert all(label in text for label in labels) and "\\u200" not in text

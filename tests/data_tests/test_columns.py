@@ -45,6 +45,10 @@ def test_columns_are_found(tmp_path, header, layout):
         ("text,intent,category", "tlx", "label could be in column 2 'intent' or 3 'category'", (None, "INTENT")),
         ("text,label,corrected_label", "txl", "'label' or 3 'corrected_label'.*--label-column", (None, "3")),
         ("text,label,intent", "til", "'label' or 3 'intent'", (None, "intent")),
+        ("text,gold,predicted_label", "tlx", "none of its columns is clearly the label", (None, "gold")),
+        ("text,predicted_intent,expected", "txl", "none of its columns is clearly the label", (None, "expected")),
+        ("text,class_weight,topic", "tnl", "none of its columns is clearly the label", (None, "topic")),
+        ("text,intent_id,category", "tlx", "'intent_id' or 3 'category'", (None, "intent_id")),
         ("text,label,label", "tlx", "2 'label' or 3 'label'", (None, "2")),
         ("query,text,label", "xtl", "text could be in column 1 'query' or 2 'text'.*--text-column", ("text", None)),
         ("text,team,topic", "txl", "none of its columns is clearly the label.*'team'", (None, "topic")),
@@ -66,6 +70,8 @@ def test_doubt_is_refused_and_flags_settle_it(tmp_path, header, layout, message,
     ("header", "layout", "warning"),
     [
         ("text,label,label_text", "tnl", "the labels are taken from 'label_text'"),
+        ("description,input_channel,intent", "txl", "'input_channel', which is a guess from its name. --text-column"),
+        ("text,assigned_intent,team", "tlx", "--label-column confirms it or chooses another, such as 'team'"),
         ("text,topic", "tl", "the labels are taken from 'topic'"),
     ],
 )
@@ -112,3 +118,16 @@ def test_what_could_be_data_above_the_header_is_reported(tmp_path):
     dataset = read(tmp_path, "a.csv", "Phrases\nhello,greet\n" + as_csv(ROWS))
     assert dataset.warnings == ("a.csv: skipped what is above the header, on line 2.",)
     assert dataset.lines == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(("name", "other"), [("split", "test"), ("set", "Dev"), ("split", "holdout")])
+def test_a_column_of_splits_is_refused(tmp_path, name, other):
+    rows = [(*row, split) for row, split in zip(ROWS, ["train", "train", "train", other], strict=True)]
+    with pytest.raises(UserError, match="column 3 divides the rows into splits"):
+        read(tmp_path, "a.csv", as_csv(rows, header=("text", "label", name)))
+
+
+@pytest.mark.parametrize(("name", "other"), [("split", "train"), ("vehicle", "bus")])
+def test_a_column_with_one_split_is_passed_over(tmp_path, name, other):
+    rows = [(*row, split) for row, split in zip(ROWS, ["train", "train", "train", other], strict=True)]
+    assert pairs(read(tmp_path, "a.csv", as_csv(rows, header=("text", "label", name)))) == ROWS

@@ -19,13 +19,14 @@ CHINESE = [("我的卡还没有寄到", "卡片"), ("明天会下雨吗", "天�
     ("encoding", "rows"),
     [
         *((encoding, CHINESE) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "gbk")),
+        ("utf-16-le", [*ROWS, *CHINESE]),
         ("gbk", [("你好", "greet"), ("再见", "bye")]),
         ("big5", [("我的信用卡還沒有寄到", "卡片"), ("請問明天會下雨嗎", "天氣")]),
         ("cp1252", [("where is the café", "place"), ("I don’t have £20 or €5", "money")]),
         ("cp1252", [("¿dónde está mi tarjeta?", "card"), ("não recebi o cartão", "card")]),
         ("cp1252", [*ROWS * 3000, ("naïve", "card")]),
         ("utf-8", [*ROWS * 3000, ("naïve", "card")]),
-        ("utf-8", [("a\0b \x1b[31mé\x1b[0m \x01", "card"), ("+AGE- ~{ab~}", "card")]),
+        ("utf-8", [*ROWS, ("a\0b \x1b[31mé\x1b[0m \x01", "card"), ("+AGE- ~{ab~}", "card")]),
         ("cp1251", [("где моя карта", "карта"), ("какая завтра погода", "погода")]),
         ("cp932", [("明日の天気は", "天気"), ("音楽をかけて", "音楽")]),
     ],
@@ -33,7 +34,8 @@ CHINESE = [("我的卡还没有寄到", "卡片"), ("明天会下雨吗", "天�
 def test_the_same_rows_as_the_utf8_file(tmp_path, encoding, rows):
     dataset = read(tmp_path, "a.csv", as_csv(rows).encode(encoding))
     assert pairs(dataset) == rows
-    assert any("--encoding" in warning for warning in dataset.warnings) != encoding.startswith("utf")
+    guessed = encoding not in ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+    assert any("--encoding" in warning for warning in dataset.warnings) == guessed
 
 
 def test_a_wrong_guess_shows_itself_and_the_flag_corrects_it(tmp_path):
@@ -42,6 +44,12 @@ def test_a_wrong_guess_shows_itself_and_the_flag_corrects_it(tmp_path):
     assert "line 6 has 'gdzie s¹" in read(tmp_path, "a.csv", content).warnings[0]
     dataset = read(tmp_path, "a.csv", content, encoding="cp1250")
     assert (pairs(dataset), dataset.warnings) == (rows, ())
+
+
+@pytest.mark.parametrize("content", ["ça,été,où\n1,2,3\n4,5,6\n", 'text,label\ncafé,a\n"cut'])
+def test_a_later_error_tells_of_the_guess(tmp_path, content):
+    with pytest.raises(UserError, match=r"a.csv is not UTF-8 and was read as.*--encoding"):
+        read(tmp_path, "a.csv", content.encode("cp1252"))
 
 
 def test_a_byte_order_mark_outranks_the_flag(tmp_path):
@@ -53,7 +61,9 @@ def test_a_byte_order_mark_outranks_the_flag(tmp_path):
     [
         (as_csv(CHINESE).encode("gbk"), "utf-8", "a.csv line 2 is not utf-8 text.*--encoding"),
         (as_csv(CHINESE).encode()[:-3], None, "line 3 is not utf-8 text, or the file is cut off"),
-        (as_csv(ROWS).encode("utf-16-le"), None, "--encoding utf-16-le"),
+        (as_csv(CHINESE * 200).encode() + b"caf\xe9 ,x\n", None, "line 402 is not utf-8 text.*--encoding"),
+        (as_csv(CHINESE * 200).encode() + "我想查询,查询".encode("gbk"), None, "line 402 is not utf-8 text"),
+        (bytes(range(256)), None, "is not utf-8 text.*--encoding"),
         (b"text,label", "klingon", "'klingon' is not a text encoding"),
         (b"text,label", "hex", "'hex' is not a text encoding"),
     ],
@@ -63,24 +73,23 @@ def test_undecodable_files_are_refused(tmp_path, content, encoding, message):
         read(tmp_path, "a.csv", content, encoding=encoding)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
-def test_n_lines_give_n_texts(tmp_path, encoding):
+@pytest.mark.parametrize(("encoding", "flag"), [("utf-8", None), ("utf-8-sig", None), ("utf-16", "utf-16")])
+def test_n_lines_give_n_texts(tmp_path, encoding, flag):
     path = write(tmp_path, "in.txt", "one\r\n\n 二 \ra\u2028b\x0b\x0c\x1c\x85c\0\n\nlast", encoding)
-    assert list(read_lines(path, None)) == ["one", "", " 二 ", "a\u2028b\x0b\x0c\x1c\x85c\0", "", "last"]
+    assert list(read_lines(path, flag)) == ["one", "", " 二 ", "a\u2028b\x0b\x0c\x1c\x85c\0", "", "last"]
 
 
-def test_lines_before_an_undecodable_one_are_given(tmp_path):
-    path = write(tmp_path, "in.txt", "hello\n你好\n", "gbk")
-    lines = read_lines(path, None)
-    assert next(lines) == "hello"
-    with pytest.raises(UserError, match=r"in.txt line 2 is not utf-8 text.*--encoding"):
-        next(lines)
-    assert list(read_lines(path, "gbk")) == ["hello", "你好"]
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_a_stream_in_another_encoding_needs_the_flag(tmp_path, encoding):
+    path = write(tmp_path, "in.txt", "hello\n你好\n", encoding)
+    with pytest.raises(UserError, match=r"in.txt is not utf-8 text, so the answers are incomplete.*--encoding"):
+        list(read_lines(path, None))
+    assert list(read_lines(path, encoding)) == ["hello", "你好"]
 
 
 def test_cut_off_utf16_and_a_missing_file_are_refused(tmp_path):
     with pytest.raises(UserError, match="is not utf-16 text"):
-        list(read_lines(write(tmp_path, "in.txt", "hello".encode("utf-16")[:-1]), None))
+        list(read_lines(write(tmp_path, "in.txt", "hello".encode("utf-16")[:-1]), "utf-16"))
     with pytest.raises(UserError, match=r"no such file.*Did you mean 'in.txt'"):
         list(read_lines(tmp_path / "inn.txt", None))
 

@@ -17,6 +17,11 @@ CLEAN = as_csv(ROWS, lineterminator="\n")
         CLEAN.replace("\n", ",,\n"),
         "text,label\n" + as_csv([(*row, "") for row in ROWS], header=None),
         "Bot phrases, March\n\n" + CLEAN.replace("text,label", "Utterance , INTENT"),
+        "Intents, examples\n" + CLEAN,
+        "Intents, examples\nMarch\n" + as_csv(ROWS, delimiter=";"),
+        as_csv(ROWS[:2]) + as_csv(ROWS[2:], header=("Text", " LABEL", "")),
+        "label,text,,\n" + "".join(f"{label},{text},,\n" for text, label in ROWS),
+        "text,label,\n" + "".join(f"{text},{label}\n" for text, label in ROWS),
         "sep=;\n" + as_csv(ROWS, delimiter=";"),
         as_csv(ROWS, delimiter=";"),
         as_csv(ROWS, delimiter="\t"),
@@ -107,3 +112,33 @@ def test_a_file_cut_off_in_a_quoted_text_is_refused(tmp_path, content):
 def test_a_quote_that_closes_on_another_row_is_refused(tmp_path):
     with pytest.raises(UserError, match="line 2: a quoted text does not end where its cell does"):
         read(tmp_path, "a.csv", 'text,label\n"hi,greet\n"bye, then",bye\n')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,text,notes\ngreet,hi\ngreet,hello\ngreet,hi, how are you\n",
+        "label,text,notes\ngreet,hi,\ngreet,hello,checked\ngreet,hi, how are you,\n",
+        "text,label,notes\nhi,greet,\nhello,greet,checked\nhi, how are you,greet\n",
+    ],
+)
+def test_a_text_that_spills_into_a_spare_column_is_reported(tmp_path, content):
+    [warning] = read(tmp_path, "a.csv", content).warnings
+    assert "may have cut the text short, on line 4." in warning
+
+
+def test_joined_files_with_columns_in_another_order_are_refused(tmp_path):
+    with pytest.raises(UserError, match="line 6 has the header again, in another order"):
+        read(tmp_path, "a.csv", CLEAN + "Label,Text\ngreet,hi\n")
+
+
+def test_a_tie_between_comma_and_semicolon_is_refused(tmp_path):
+    rows = [("hello there; ok", "greet"), ("hi; you", "greet"), ("so long; ok", "bye")]
+    with pytest.raises(UserError, match=r"commas or semicolons.*sep=,"):
+        read(tmp_path, "a.csv", as_csv(rows, header=None))
+    assert pairs(read(tmp_path, "a.csv", "sep=,\n" + as_csv(rows, header=None))) == rows
+
+
+def test_an_excel_error_is_no_label(tmp_path):
+    dataset = read(tmp_path, "a.csv", CLEAN + "hello,#N/A\n")
+    assert (pairs(dataset), dataset.warnings) == (ROWS, ("a.csv: skipped 1 row with no label, on line 6.",))

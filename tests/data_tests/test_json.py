@@ -22,6 +22,7 @@ GROUPS = {"card": TEXTS[:2], "refund": TEXTS[2:]}
         {"version": 2, "tags": ["a"], "data": RECORDS},
         dict(enumerate(RECORDS)),
         {"text": TEXTS, "label": LABELS},
+        {"texts": TEXTS, "intent_ids": LABELS},
         {"text": dict(enumerate(TEXTS)), "label": dict(enumerate(LABELS))},
         {"columns": ["label", "text"], "index": [0, 1, 2, 3], "data": [row[::-1] for row in ROWS]},
         {"rasa_nlu_data": {"regex_features": [{"name": "zip"}], "common_examples": RECORDS}},
@@ -71,6 +72,8 @@ def test_one_record_and_keys_that_come_late(tmp_path):
         (json.dumps({"text": TEXTS, "label": LABELS[1:]}), "differ in their rows"),
         (json.dumps([{"text": ["my", "card"], "label": "card"}]), "holds a list.*--text-column"),
         (json.dumps({"a": {"b": 1}, "c": 2}), "found no texts with labels"),
+        (json.dumps({"X": TEXTS, "y": LABELS}), "They are 1 'X', 2 'y'.*--text-column"),
+        (as_jsonl([("hi", [0, 1, 0])]), "line 1: the label is a one-hot list"),
         ("7", "a single value"),
         ("{}", "no rows"),
     ],
@@ -92,3 +95,9 @@ def test_parquet_labels_that_are_numbered_get_their_names(tmp_path):
 def test_a_cut_off_parquet_file_is_refused(tmp_path):
     with pytest.raises(UserError, match="damaged or cut-off Parquet file"):
         read(tmp_path, "a.parquet", as_parquet(ROWS)[:-20])
+
+
+@pytest.mark.parametrize("size", [3, 4], ids=["few repeats", "repeats"])
+def test_flags_name_columns_with_unusual_keys(tmp_path, size):
+    content = json.dumps({"X": TEXTS[:size], "y": LABELS[:size]})
+    assert pairs(read(tmp_path, "a.json", content, text_column="X", label_column="y")) == ROWS[:size]

@@ -74,6 +74,7 @@ def test_an_ordinary_alias_is_followed(tmp_path):
         ("nlu:\n- intent: a\n  examples: |\n    - \x01\n", "line 4 has a control character"),
         ("nlu:\n- intent: a\n  examples: >\n    - x\n    - y\n", r"line 3: `examples: >` joins"),
         ("nlu:\n- intent: a\n  examples: '- x'\n  intent: b\n  examples: '- y'\n", "line 2: this item has a key twice"),
+        (as_rasa(ROWS[:1]) + "    - intent: x\n      examples: |\n        - y\n", "line 7: this item is indented"),
         ("nlu:\n  intent: a\n", "line 2: `nlu:` must hold a list"),
         ("stories:\n- story: a\n", "no `nlu:` section.*'stories'"),
     ],
@@ -99,3 +100,7 @@ def test_fasttext_is_told_from_a_table_of_such_labels(tmp_path):
 
 def test_column_flags_do_not_disturb_formats_without_columns(tmp_path):
     assert pairs(read(tmp_path, "a.txt", as_fasttext(ROWS), text_column="ask", label_column="team")) == ROWS
+
+
+def test_a_comma_after_a_fasttext_label_is_not_part_of_it(tmp_path):
+    assert pairs(read(tmp_path, "a.txt", "".join(f"__label__{label}, {text}\n" for text, label in ROWS))) == ROWS

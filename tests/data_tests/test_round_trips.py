@@ -43,10 +43,11 @@ def strings(name, label):
         categories += ["Cc", "Cn", "Zl", "Zp"]
     if name == "data.txt" and label:
         categories.append("Zs")
-    forbidden = {"data.txt": " " if label else "", "data.yml": "" if label else "["}.get(name, "")
+    forbidden = {"data.txt": " ," if label else "", "data.yml": "" if label else "["}.get(name, "")
     letters = st.characters(exclude_categories=categories, exclude_characters=forbidden)
     spaces = [space for space in ([" "] if lines else [" ", "\n", "\t"]) if space not in forbidden]
-    pieces = st.one_of(st.sampled_from(AWKWARD + spaces), st.text(letters, min_size=1, max_size=5))
+    awkward = [piece for piece in AWKWARD if piece not in forbidden]
+    pieces = st.one_of(st.sampled_from(awkward + spaces), st.text(letters, min_size=1, max_size=5))
     return st.lists(pieces, min_size=1, max_size=4).map("".join).filter(normalise_text)
 
 
@@ -98,6 +99,8 @@ def test_normalising_twice_changes_nothing(text):
         ("lost\u00a0 card", "lost card"),
         ("b # a#b", "a#b"),
         ("C#", "C#"),
+        ("FAQ #3", "FAQ #3"),
+        ("b#C# basics", "C# basics#b"),
         ("#urgent", "#urgent"),
         (unicodedata.normalize("NFD", "café"), "café"),
         ("\ufeffRefund\0", "Refund"),

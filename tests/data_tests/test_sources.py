@@ -8,7 +8,9 @@ import pytest
 
 from ensemble_search.data.checks import check
 from ensemble_search.data.dataset import ReadOptions
-from ensemble_search.data.sources import TableRow, load_splits, read_labelled, read_table
+from ensemble_search.data.factors import read_factors
+from ensemble_search.data.named_columns import TableRow, read_table
+from ensemble_search.data.sources import load_splits, read_labelled
 from ensemble_search.errors import UserError
 from tests.data_tests.files import ROWS, as_csv, as_jsonl, as_parquet, as_rasa, as_workbook, pairs, write
 
@@ -106,6 +108,21 @@ def test_a_rasa_project_or_its_data_folder(tmp_path):
 FILES = ["nlu/cards.yaml", "nlu/cards.yaml", "train.yml", "z.json"]
 
 
+def test_any_folder_inside_data_is_read_and_notes_are_no_split(tmp_path):
+    write(tmp_path, "data/models/nlu.yml", as_rasa(ROWS[:2]))
+    write(tmp_path, "data/results/nlu.yml", as_rasa(ROWS[2:]))
+    write(tmp_path, "training_notes.txt", "some notes\nmore\n")
+    assert pairs(load(tmp_path).train) == pairs(load(tmp_path / "data").train) == ROWS
+    assert load(tmp_path).train.warnings == ("Not read, though named like a split: 'training_notes.txt'.",)
+
+
+def test_a_project_with_no_data_folder(tmp_path):
+    write(tmp_path, "nlu.yml", as_rasa(ROWS))
+    write(tmp_path, "tests/cases.yml", as_rasa(ROWS))
+    write(tmp_path, "docker-compose.yml", "services:\n  nlu:\n    # the server\n    image: rasa\n")
+    assert pairs(load(tmp_path).train) == ROWS
+
+
 def test_rasas_own_split_is_kept(tmp_path):
     write(tmp_path, "training_data.yml", as_rasa(ROWS))
     write(tmp_path, "test_data.yml", as_rasa(ROWS[:1]))
@@ -160,7 +177,7 @@ COLUMNS = ["intent", "topic", "predicate"]
     ids=["csv", "xlsx", "jsonl", "parquet"],
 )
 def test_named_columns(tmp_path, content, line):
-    assert read_table(write(tmp_path, "factors", content), None, COLUMNS) == [
+    assert read_table(write(tmp_path, "factors", content), None, COLUMNS)[0] == [
         TableRow(line, {"intent": "007", "topic": "card", "predicate": ""}),
         TableRow(line + 1, {"intent": "b", "topic": "", "predicate": ""}),
     ]
@@ -171,6 +188,7 @@ def test_named_columns(tmp_path, content, line):
     [
         ("name,topic\na,b\n", "no header with a column 'intent'"),
         ("intent,predicat\na,b\n", "Did you mean 'predicate'"),
+        ("intent,predicate/action\na,b\n", "Did you mean 'predicate'"),
         ("intent,topic,topic\na,b,c\n", "more than one column 'topic'"),
         ("intent,topic\na,b,c\n", "line 2 has 3 cells"),
     ],
@@ -178,3 +196,19 @@ def test_named_columns(tmp_path, content, line):
 def test_named_columns_refusals(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read_table(write(tmp_path, "factors.csv", content), None, COLUMNS)
+
+
+def test_a_factor_tables_warnings_reach_the_user(tmp_path):
+    path, warnings = write(tmp_path, "f.csv", "intent,topic,action,states\na,café,b,\n", "cp1252"), []
+    read_factors(path, ["a"], warn=warnings.append)
+    assert "--encoding" in warnings[0]
+    assert warnings[1:] == [
+        "f.csv has no column 'predicate' or 'object'. Not read, unless renamed: 'action', 'states'."
+    ]
+    with pytest.raises(UserError, match=r"'b' has no row.*--encoding"):
+        read_factors(path, ["a", "b"])
+
+
+def test_a_factor_table_is_not_asked_for_a_status(tmp_path):
+    with pytest.raises(UserError, match=r"should be intent, topic, predicate, object\.$"):
+        read_factors(write(tmp_path, "f.csv", "name,topic\na,b\n"), ["a"])

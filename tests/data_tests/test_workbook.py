@@ -39,7 +39,8 @@ def test_every_visible_sheet_with_a_header_is_read(tmp_path):
     dataset = read(tmp_path, "a.xlsx", as_workbook(sheets, hide))
     assert pairs(dataset) == ROWS
     assert dataset.files[-1] == "a.xlsx (sheet Money)"
-    assert dataset.warnings == ("a.xlsx: sheets read: 'Cards', 'Money'. Not read, for want of a header: 'Notes'.",)
+    [warning] = dataset.warnings
+    assert warning == "a.xlsx: sheets read: 'Cards', 'Money'. Not read, for want of a header or texts: 'Notes'."
 
 
 def test_a_headerless_sheet_beside_notes(tmp_path):
@@ -65,3 +66,19 @@ def test_a_cut_off_workbook_is_refused(tmp_path):
 
 def test_the_old_binary_format():
     assert pairs(read_labelled(Path(__file__).with_name("rows.xls"), ReadOptions())) == ROWS
+
+
+def test_cells_beyond_the_header_are_reported(tmp_path):
+    [warning] = read(tmp_path, "a.xlsx", as_xlsx([*ROWS, ("hi", "greet", "hello")])).warnings
+    assert "beyond the last column are not read, on line 6" in warning
+
+
+def test_totals_are_neither_a_header_nor_texts(tmp_path):
+    sheets = {
+        "Training phrases": [("Intents", 2, "Examples", 4), HEADER, *ROWS[:2]],
+        "More": [HEADER, *ROWS[2:]],
+        "Summary": [("Intent", "Examples"), ("card", 2), ("refund", 2)],
+    }
+    dataset = read(tmp_path, "a.xlsx", as_workbook(sheets))
+    assert pairs(dataset) == ROWS
+    assert "Not read, for want of a header or texts: 'Summary'" in dataset.warnings[0]

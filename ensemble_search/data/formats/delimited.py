@@ -8,7 +8,7 @@ from typing import Any
 
 from ensemble_search.data import limits
 from ensemble_search.data.decoding import split_lines
-from ensemble_search.data.messages import count, on_lines, quote
+from ensemble_search.data.messages import counted, on_lines, quote
 from ensemble_search.data.table import HEADER_ROWS, HeaderTest, Table, collect, commonest
 from ensemble_search.errors import UserError
 
@@ -28,15 +28,14 @@ def read(text: str, name: str, is_header: HeaderTest) -> Table:
     if (declared := _DECLARED.fullmatch(source[0])) and declared[1] in _DELIMITERS:
         delimiter, source[0] = declared[1], ""
     else:
-        delimiter = _delimiter(source, is_header)
+        delimiter = _delimiter(source, name, is_header)
     if text.count(delimiter) > limits.MAX_CELLS:
         raise limits.exceeded(name, limits.MAX_CELLS, "cells", "Keep only the columns of texts and labels.")
     mended: list[int] = []
     try:
         lines, rows = collect(name, _records(source, delimiter, name, mended))
-        warnings = [f"{name}: stray double quotes in {count(len(mended), 'row')}, on {on_lines(mended)}."] * bool(
-            mended
-        )
+        stray_quotes = f"{name}: stray double quotes in {counted(len(mended), 'row')}, on {on_lines(mended)}."
+        warnings = [stray_quotes] if mended else []
     except _QuotesAreTextError as stray:
         lines, rows = collect(name, ((number, line.split("\t")) for number, line in enumerate(source, 1)))
         warnings = [f"{name}: double quotes are read as ordinary characters, as on line {stray} they enclose no cell."]
@@ -53,20 +52,27 @@ def _sample(source: Sequence[str], delimiter: str) -> list[list[str]]:
     return [next(_reader([line[: limits.MAX_TEXT_LENGTH]], delimiter)) for line in lines]
 
 
-def _delimiter(source: Sequence[str], is_header: HeaderTest) -> str:
-    """The one that reveals a header or, failing that, gives the most rows the same number of cells."""
+def _delimiter(source: Sequence[str], name: str, is_header: HeaderTest) -> str:
+    """Of those that reveal a header, or else of all, the one that gives the most rows the same number of cells."""
     samples = {delimiter: _sample(source, delimiter) for delimiter in _DELIMITERS}
-    for index in range(min(HEADER_ROWS, len(samples[","]))):
-        for delimiter, rows in samples.items():
-            if len(rows[index]) > 1 and is_header(tuple(rows[index])):
-                return delimiter
+    headed = [
+        delimiter
+        for delimiter, rows in samples.items()
+        if any(len(cells) > 1 and is_header(tuple(cells)) for cells in rows[:HEADER_ROWS])
+    ]
 
     def regular(delimiter: str) -> float:
         lengths = [len(cells) for cells in samples[delimiter] if len(cells) > 1]
         # Chinese sentences are full of the full-width comma, so it has to be much the best fit.
         return lengths.count(commonest(lengths)) * (0.5 if delimiter == "，" else 1)
 
-    return max(_DELIMITERS, key=regular) if any(map(regular, _DELIMITERS)) else ","
+    best = max(headed or _DELIMITERS, key=regular)
+    if not headed and best == ";" and regular(";") == regular(","):
+        raise UserError(
+            f"{name} could have commas or semicolons between its columns. Add a header such as text,intent, "
+            "or a first line that says sep=, or sep=; to choose."
+        )
+    return best if regular(best) else ","
 
 
 def _records(source: Sequence[str], delimiter: str, name: str, mended: list[int]) -> Iterator[tuple[int, list[str]]]:

@@ -20,7 +20,8 @@ def recognises(head: str, strict: bool) -> bool:
 
 def read(text: str, name: str) -> Table:
     def pair(line: str) -> tuple[str, str]:
-        return _LABEL.sub("", line), "#".join(filter(None, _LABEL.findall(line)))
+        labels = (label.removesuffix(",") for label in _LABEL.findall(line))  # `__label__a, some text`
+        return _LABEL.sub("", line), "#".join(filter(None, labels))
 
     lines, rows = collect(name, enumerate(map(pair, split_lines(text, name)), 1))
     return Table(name, lines, rows, paired=True)

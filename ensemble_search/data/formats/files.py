@@ -8,7 +8,7 @@ from typing import BinaryIO
 from ensemble_search.data import limits
 from ensemble_search.data.decoding import decode
 from ensemble_search.data.formats import delimited, fasttext, json_records, parquet, rasa, workbook
-from ensemble_search.data.messages import printable
+from ensemble_search.data.messages import noting, printable
 from ensemble_search.data.table import HeaderTest, Table
 from ensemble_search.errors import UserError, did_you_mean
 
@@ -53,7 +53,7 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def read_tables(path: Path, name: str, encoding: str | None, is_header: HeaderTest) -> list[Table]:
-    """One table, or one for each sheet of a workbook. `is_header` settles which delimiter a text file has."""
+    """One table, or one for each sheet of a workbook. `is_header` settles a text file's delimiter or shape."""
     content = read_bytes(path, name)
     if content.startswith(workbook.SIGNATURES):
         return workbook.read(content, name)
@@ -64,7 +64,8 @@ def read_tables(path: Path, name: str, encoding: str | None, is_header: HeaderTe
             raise UserError(f"{name} {advice}")
     text, warnings = decode(content, name, encoding)
     del content
-    table = _read_text(text, name, path.suffix.lower(), is_header)
+    with noting(warnings):
+        table = _read_text(text, name, path.suffix.lower(), is_header)
     return [replace(table, warnings=(*warnings, *table.warnings))]
 
 
@@ -73,9 +74,7 @@ def _read_text(text: str, name: str, suffix: str, is_header: HeaderTest) -> Tabl
     if suffix in YAML:
         return rasa.read(text, name)
     if suffix in _JSON or _JSON_START.match(head):
-        return json_records.read(text, name)
-    if head.count("\0") > len(head) / 4:
-        raise UserError(f"{name} is not text, or is UTF-16 with no byte-order mark. If so, add --encoding utf-16-le.")
+        return json_records.read(text, name, is_header)
     if fasttext.recognises(head, strict=suffix in _DELIMITED):
         return fasttext.read(text, name)
     if suffix not in _DELIMITED and rasa.recognises(head):

@@ -10,7 +10,7 @@ from typing import Any
 from ensemble_search.data import limits
 from ensemble_search.data.messages import quote, some
 from ensemble_search.data.names import is_split, role
-from ensemble_search.data.table import Table, collect, from_records, to_cell
+from ensemble_search.data.table import HeaderTest, Table, collect, from_records, to_cell
 from ensemble_search.errors import UserError
 
 # Integers stay as they were typed, however long. A raw tab or line break in a string is let through.
@@ -30,7 +30,7 @@ class _Node:
     key: str = ""
 
 
-def read(text: str, name: str) -> Table:
+def read(text: str, name: str, is_header: HeaderTest) -> Table:
     documents = _documents(text, name)
     first = list(islice(documents, 2))
     if len(first) != 1:
@@ -40,7 +40,7 @@ def read(text: str, name: str) -> Table:
         return _from_items(_children(text, first[0]), name)
     if isinstance(first[0].value, dict):
         _require_shallow(first[0], name)
-        return _from_object(text, first[0], name)
+        return _from_object(text, first[0], name, is_header)
     raise UserError(f"{name} holds a single value. {_SHAPES}")
 
 
@@ -123,20 +123,23 @@ def _from_items(nodes: Iterator[_Node], name: str) -> Table:
     return Table(name, *collect(name, ((node.line, list(map(to_cell, node.value))) for node in checked())))
 
 
-def _from_object(text: str, node: _Node, name: str) -> Table:
+def _from_object(text: str, node: _Node, name: str, is_header: HeaderTest) -> Table:
     members = list(_children(text, node))
     by_key = {member.key: member for member in members}
     for wrapper in ("rasa_nlu_data", "common_examples"):
         if wrapper in by_key and isinstance(by_key[wrapper].value, dict | list):
             inner = by_key[wrapper]
-            return _from_object(text, inner, name) if isinstance(inner.value, dict) else _rasa(text, inner, name)
+            if isinstance(inner.value, list):
+                return _rasa(text, inner, name)
+            return _from_object(text, inner, name, is_header)
     lists = [member for member in members if isinstance(member.value, list) and member.value]
     if len(lists) > 1 and all(is_split(member.key) for member in lists):
         raise _several(name, lists)
     if isinstance(node.value.get("columns"), list) and isinstance(node.value.get("data"), list):
         rows = _from_items(_children(text, by_key["data"]), name)  # pandas, with orient="split"
         return Table(name, rows.lines, rows.rows, header=tuple(map(to_cell, node.value["columns"])))
-    if _is_labelled(node.value) and not any(_is_labelled(member.value[0]) for member in lists):
+    columns = is_header(tuple(islice(node.value, 100))) or _is_labelled(node.value) or _look_like_columns(members)
+    if columns and not any(_is_labelled(member.value[0]) for member in lists):
         return _from_columns(text, members, name) or from_records(name, [(node.line, node.value)])
     return _from_groups(text, node, members, name)
 
@@ -164,6 +167,14 @@ def _is_labelled(record: Any) -> bool:
     return isinstance(record, dict) and {"text", "label"} <= {role(key, exact=True) for key in islice(record, 100)}
 
 
+def _look_like_columns(members: list[_Node]) -> bool:
+    """Lists of one length, of which one repeats itself as labels do and an intent's examples do not."""
+    lengths = {len(member.value) if isinstance(member.value, list) else 0 for member in members}
+    if len(members) < 2 or len(lengths) > 1 or 0 in lengths:
+        return False
+    return any(2 * len(set(map(to_cell, member.value))) <= len(member.value) for member in members)
+
+
 def _from_columns(text: str, members: list[_Node], name: str) -> Table | None:
     """`{"text": [...], "label": [...]}`, or the same with objects keyed by row as pandas writes it."""
     if not all(isinstance(member.value, list | dict) for member in members):
@@ -173,7 +184,7 @@ def _from_columns(text: str, members: list[_Node], name: str) -> Table | None:
         raise UserError(
             f"{name}: its columns, {some([m.key for m in members], quote)}, differ in their rows. {_SHAPES}"
         )
-    place = next(index for index, member in enumerate(members) if role(member.key) == "text")
+    place = next((index for index, member in enumerate(members) if role(member.key) == "text"), 0)
     rows = zip(*(_children(text, member) for member in members), strict=False)
     cells = ((row[place].line, [to_cell(item.value) for item in row]) for row in rows)
     return Table(name, *collect(name, cells), header=tuple(member.key for member in members))

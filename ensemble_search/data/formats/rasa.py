@@ -9,7 +9,8 @@ from ensemble_search.data.messages import on_lines, printable, quote, some
 from ensemble_search.data.table import Table, collect
 from ensemble_search.errors import UserError
 
-_NLU_KEY = re.compile(r"""^ *["']?nlu["']? *:""", re.MULTILINE)
+# An indented `nlu:` that holds no list is another program's, such as a service in docker-compose.yml.
+_NLU_KEY = re.compile(r"""^["']?nlu["']? *:|^ +["']?nlu["']? *:(?:\s*#.*)*+\s*-""", re.MULTILINE)
 # [text](entity), [text](entity:value), [text]{...} and [text][{...}, {...}]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]*\}|\[\s*\{[^\[\]]*\])")
 _ODD_SPACE = re.compile(r"^[ -]*(\w+:)?[\xa0\u3000]")
@@ -132,5 +133,7 @@ def _examples(node: Any, name: str, skipped: list[int]) -> Iterator[tuple[int, s
         line = _line(node) + (offset if node.style == "|" else 0)
         if text.startswith("-"):
             yield line, text[1:]
+        elif text.startswith("examples:"):
+            raise UserError(f"{name} line {line}: this item is indented into the examples above it. {_LAYOUT}")
         elif text:
             skipped.append(line)
