@@ -59,7 +59,7 @@ def prepare(splits: Splits, settings: Settings, factors: Path | None, encoding: 
 
     table: FactorTable | None = None
     if factors:
-        table = read_factors(factors, rows.intents, encoding, ignore=set(known.intents) - set(rows.intents))
+        table = read_factors(factors, rows.intents, encoding, set(known.intents) - set(rows.intents), warnings.append)
     elif any(recipe.uses_factors for each in rounds for recipe in each.recipes.values()):
         table = draft_factors(rows.intents)
     if table:

@@ -1,7 +1,6 @@
 """Factor tables as files: reading the user's, writing one to edit, and what is worth a warning."""
 
 import csv
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -12,11 +11,10 @@ from ensemble_search.data.labels import normalise_label
 from ensemble_search.data.messages import noting
 from ensemble_search.data.named_columns import TableRow, read_table
 from ensemble_search.errors import UserError, did_you_mean
+from ensemble_search.progress import say
 from trainables.factors import INTENT_CATEGORIES, Factors, FactorTable, spaced
 
 __all__ = ["draft_factors", "factor_warnings", "read_factors", "write_factors"]
-
-_log = logging.getLogger(__name__)
 
 _DRAFT = "draft"
 _SHOWN = 10
@@ -31,7 +29,7 @@ def read_factors(
     intents: Collection[str],
     encoding: str | None = None,
     ignore: Collection[str] = (),
-    warn: Callable[[str], None] = _log.warning,
+    warn: Callable[[str], None] = say,
 ) -> FactorTable:
     """The table must have one row for each of `intents`. Those in `ignore` may have one or not."""
     rows, warnings = read_table(path, encoding, ["intent", *INTENT_CATEGORIES], extra=["status"])

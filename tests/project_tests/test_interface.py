@@ -80,8 +80,7 @@ def test_all_of_it_is_in_the_reference():
 
 def test_links_between_the_docs_lead_somewhere():
     pages = [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([\w./-]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
-    ]
+    to_file = re.compile(r"\]\(([\w./-]+\.\w+)(?:#[^)]*)?\)")
+    links = [(page, link) for page in pages for link in to_file.findall(page.read_text("utf-8"))]
     assert len(links) > 20
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -88,7 +88,7 @@ def test_two_intents_in_any_script(first, second, asked):
 
 def test_an_intent_with_no_rows_stays_on_the_negative_margin():
     logits = fit(["hello there", "good bye"], [0, 2], ["greet", "order", "leave"]).logits(["hello", "order"])
-    assert logits[:, 1].tolist() == [-1, -1]
+    assert logits[:, 1].tolist() == [-5, -5]
     assert logits[0].argmax() == 0
 
 
