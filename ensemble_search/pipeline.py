@@ -41,7 +41,7 @@ def run_search(
         training = Training(brief, run, pretrained, workers, budget)
         candidates, ledger = training.run_rounds(), training.ledger
 
-        say(f"Choosing among {len(candidates)} members and their ensembles")
+        say("Choosing among the members and their ensembles")
         layers = score_layers(ledger.pool(ledger.members()), score_subsets)
         choice = choose(layers, brief.terms)
         winners = [candidate for candidate in candidates if candidate.name in choice.policy.members]

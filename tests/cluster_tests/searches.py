@@ -28,7 +28,9 @@ def write_data(folder):
 def start_search(host, out, flags=FLAGS, variables=""):
     if not (host.home / "data").exists():
         write_data(host.home / "data")
-    return host.start(f"{variables} exec setsid python3 /run/host/checkout/run_search.py data --out {out} {flags}")
+    # Tests that run as a shell's background job inherit an ignored SIGINT.
+    python = "env --default-signal=INT setsid python3"
+    return host.start(f"{variables} exec {python} /run/host/checkout/run_search.py data --out {out} {flags}")
 
 
 def start_head(host, cpus, more="", variables=""):

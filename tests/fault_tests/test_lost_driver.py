@@ -84,7 +84,7 @@ def test_a_driver_killed_at_every_stage_redoes_no_finished_job_and_gives_the_sam
 
 def test_finished_tuning_trials_outlive_the_driver(head):
     draw, run, flags = random.Random(8), head.home / "tuned", "--members tfidf --config tuned.toml"
-    (head.home / "tuned.toml").write_text("folds = 3\ntrials = 6\n")
+    (head.home / "tuned.toml").write_text("folds = 8\ntrials = 6\n")
     kept = {}
     for _ in range(2):
         # A trial's record takes two writes, so the first one is whole before the third.
