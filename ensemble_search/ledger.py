@@ -98,6 +98,7 @@ class Ledger:
             encoder=encoder,
             encoder_cost=self._encoders(encoder).cost(encoder) if encoder else 0.0,
             closeness=recipe.measures_closeness,
+            cheap=recipe.cheap,
         )
         refs = tuple(self._ref(job) for job in candidate.folds[:folds])
         return PoolMember(entry=entry, recipe=recipe, folds=refs, shipped=self._ref(shipped))

@@ -12,6 +12,7 @@ _STEPS = 20
 _BAGS = 12
 _BLOCKS = 40 * PARTS
 _LEAST_WEIGHT = 0.04
+_LEAST_SHARE_OF_BEST = 0.7
 _ROWS_FOR_HALF_TRUST = 1500
 _LEAST_LOSS_GAIN = 0.002
 
@@ -45,8 +46,10 @@ class Greedy:
         lead, noise = ensemble_right.sum() - single_right.sum(), np.sqrt((ensemble_right != single_right).sum())
         gain = single_loss - ensemble_loss
         surer = gain.sum() - 2 * np.sqrt(np.square(gain).sum()) > _LEAST_LOSS_GAIN * self._sizes.sum()
-        # Where the counts are within chance of each other, the loss is the better guide to future accuracy.
-        single = not (lead > 0 or (surer and lead >= -noise and not single_right.all()))
+        # Where the counts are within chance of each other, the loss is the better guide to future accuracy. With few
+        # rows neither can tell, and a mean is then the safer bet.
+        is_level = noise > 0 and -lead <= noise and not single_right.all()
+        single = not (lead > 0 or (is_level and (surer or self._sizes.sum() < _ROWS_FOR_HALF_TRUST)))
         return self._rule(self._weights(None, single)), single_right if single else ensemble_right
 
     def best_single(self) -> str:
@@ -73,15 +76,22 @@ class Greedy:
 
     def _weights(self, without_part: int | None, single: bool) -> np.ndarray:
         blocks = np.flatnonzero(self._parts != without_part)
+        right = np.array([self._pool.correct[name][self._pool.parts != without_part].sum() for name in self._members])
         if single or not len(blocks):
-            right = [self._pool.correct[member][self._pool.parts != without_part].sum() for member in self._members]
-            return np.eye(len(right))[np.argmax(right)]
+            return np.eye(len(right))[right.argmax()]
         bags = np.random.default_rng(0).choice(blocks, (_BAGS, len(blocks)))
         weights = np.mean([_greedy(self._products[bag].sum(axis=0)) for bag in bags], axis=0)
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
-        # Few rows can tell which members belong, but hardly how to weigh them: lean towards their plain mean.
+        # Few rows can hardly tell how to weigh members, so the weights lean towards a plain mean.
+        plain = (weights > 0) | self._come_free(weights > 0) & (right >= _LEAST_SHARE_OF_BEST * right.max())
         trust = 1 - _ROWS_FOR_HALF_TRUST / (self._sizes[blocks].sum() + _ROWS_FOR_HALF_TRUST)
-        return trust * weights / weights.sum() + (1 - trust) * (weights > 0) / np.count_nonzero(weights)
+        return trust * weights / weights.sum() + (1 - trust) * plain / plain.sum()
+
+    def _come_free(self, chosen: Flags) -> Flags:
+        """Cheap members that need no further encoder. TF-IDF is one, and bears typos, which select rows seldom have."""
+        entries = [self._pool.entry[member] for member in self._members]
+        encoders = {None, *(entry.encoder for entry, is_chosen in zip(entries, chosen, strict=True) if is_chosen)}
+        return np.array([entry.cheap and entry.encoder in encoders for entry in entries])
 
     def _rule(self, weights: np.ndarray) -> Mean:
         chosen = [(member, float(weight)) for member, weight in zip(self._members, weights, strict=True) if weight]

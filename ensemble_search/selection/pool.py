@@ -27,6 +27,7 @@ class Entry(Frozen):
     encoder: str | None = None
     encoder_cost: float = 0.0
     closeness: bool = False
+    cheap: bool = False
 
 
 @dataclass(frozen=True)

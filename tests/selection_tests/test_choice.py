@@ -54,6 +54,13 @@ def test_with_few_rows_the_weights_stay_near_a_plain_mean():
     assert [part.weight for part in parts] == pytest.approx([1 / 3] * 3, abs=0.05)
 
 
+def test_a_weaker_member_that_comes_free_keeps_a_weight_unless_it_is_useless():
+    pool = make_pool({"a": 4, "b": 4, "weaker": 1.8, "junk": 0}, rows=600)
+    cheap = [entry.model_copy(update={"cheap": True}) for entry in pool.entries]
+    assert set(chosen(pool).policy.members) == {"a", "b"}
+    assert set(chosen(Pool.of(cheap, pool.logits, pool.gold, pool.rows)).policy.members) == {"a", "b", "weaker"}
+
+
 def test_a_cascade_keeps_its_bound_saves_cost_and_is_calibrated_at_each_exit():
     pool = make_pool(SKILLS, rows=6000, costs=COSTS)
     policy = chosen(pool, Terms(rule="mean", max_disagreement=0.004)).policy
