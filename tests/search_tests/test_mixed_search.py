@@ -83,6 +83,7 @@ def test_tuning_keeps_its_trials_and_selects_on_rows_that_it_never_saw(flags, ti
     assert len(tuned(5)) == 2
 
 
+@pytest.mark.slow
 def test_weak_trials_are_stopped_early(flags, tiny_config, tmp_path):
     config = tiny_config("seeds = 1\ntrials = 10", "[member.cnn.schedule]\nepochs = 10\npatience = 0")
     search(flags["data"] / "train.csv", out=tmp_path, preset="compact", members="cnn", config=config)
@@ -91,6 +92,7 @@ def test_weak_trials_are_stopped_early(flags, tiny_config, tmp_path):
     assert min(epochs) < max(epochs) == 10
 
 
+@pytest.mark.slow
 def test_a_time_limit_returns_what_there_is_and_a_larger_one_builds_on_it(flags, tiny_config, tmp_path):
     data = toy.write_csv(tmp_path / "t.csv", [(text, f"{label}_ask") for text, label in noisy_rows(120)])
     common = {"out": tmp_path / "run", "preset": "best", "config": tiny_config("seeds = 1\nfolds = 3")}
@@ -112,6 +114,7 @@ def test_a_time_limit_returns_what_there_is_and_a_larger_one_builds_on_it(flags,
     assert len(Run(tmp_path / "run").record().finished.members) == 6, "a shorter limit drops nothing that is finished"
 
 
+@pytest.mark.slow
 def test_a_job_that_is_still_running_at_the_limit_is_dropped(flags, tiny_config, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("ensemble_search.budget.Budget.expect", lambda *_: 0.0)
     config = tiny_config("seeds = 1", "[member.cnn.schedule]\nepochs = 100_000_000\npatience = 0")

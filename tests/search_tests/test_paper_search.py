@@ -85,6 +85,7 @@ def test_the_test_file_cannot_change_the_model_and_finished_jobs_are_skipped(fin
     assert model_id(copy) == model_id(finished)
 
 
+@pytest.mark.slow
 def test_damaged_jobs_are_redone_and_give_the_same_model(finished, copy, flags):
     first, second, third, *_ = sorted(copy.glob("jobs/*"))
     (first / "logits.arrow").write_bytes((first / "logits.arrow").read_bytes()[:-20])
