@@ -171,9 +171,14 @@ class Training:
 
     def _note_left_out(self, complete: list[Candidate]) -> None:
         planned = self.ledger.candidates.values()
-        late = [each.name for each in planned if each not in complete and not self.ledger.has_failed(each.jobs)]
+        begun = {each.architecture for each in complete}
+        late = [
+            each.name if each.architecture in begun else each.architecture
+            for each in planned
+            if each not in complete and not self.ledger.has_failed(each.jobs)
+        ]
         late += [name for name in self._wanted if all(each.architecture != name for each in planned)]
-        parts = [", ".join(late)] if late else []
+        parts = [", ".join(dict.fromkeys(late))] if late else []
         parts += [f"some or all of the tuning of {', '.join(self._untuned)}"] if self._untuned else []
         if parts:
             self.ledger.note(

@@ -6,7 +6,7 @@ from math import ceil, floor, log10
 from typing import Self
 
 WIDTH, HEIGHT = 520, 320
-LEFT, RIGHT, TOP, BOTTOM = 58, 504, 12, 274
+LEFT, RIGHT, TOP, BOTTOM = 66, 504, 12, 274
 
 _MOST_TICKS = 6
 

@@ -122,7 +122,7 @@ def test_a_job_that_is_still_running_at_the_limit_is_dropped(flags, tiny_config,
         flags["data"] / "train.csv", out=tmp_path, preset="compact", members="tfidf,cnn", config=config, time_limit=20
     )
     assert trained_now(tmp_path) == ["tfidf"]
-    assert any("time limit left out cnn-1" in note for note in report(tmp_path)["notes"])
+    assert any("time limit left out cnn." in note for note in report(tmp_path)["notes"])
     assert "Skipping" not in capsys.readouterr().err
 
 
