@@ -1,7 +1,7 @@
 """Time per epoch of the paper-size BiLSTMs on ATIS: our loop against a textbook one, on one core.
 
 The textbook loop trains the same network with the same batch size and loss. It pads every text to the longest,
-uses plain Adam in float32, and has no buckets. Both are judged on rows held out from train.csv.
+uses torch's own LSTM and plain Adam in float32, and has no buckets. Both are judged on rows held out from train.csv.
 """
 
 import argparse
@@ -23,11 +23,14 @@ from trainables.encoders import Encoders
 from trainables.member import Ints, Task
 from trainables.scratch.member import ScratchMember
 from trainables.scratch.recipe import paper_size
+from trainables.scratch.rnn import RnnEncoder
 from trainables.scratch.tokens import Tokens
 
 
 def textbook_epochs(member: ScratchMember, rows: Tokens, task: Task) -> Callable[[], None]:
     network, schedule = member.network, member.recipe.schedule
+    assert isinstance(network.encoder, RnnEncoder)
+    network.encoder.unrolls = False
     optimizer = torch.optim.Adam(network.parameters(), lr=schedule.learning_rate)
     rng, labels = np.random.default_rng(0), torch.tensor(task.train.labels)
 

@@ -42,6 +42,26 @@ def test_two_directions_equal_torchs_bidirectional_rnn_on_packed_texts(name):
     torch.testing.assert_close(encoder(vectors, torch.arange(5) < lengths[:, None]), torch.cat(list(last), dim=1))
 
 
+@pytest.mark.parametrize("lengths", [[1], [1, 1], [4, 4], [5, 1, 3], [2, 7, 7, 1, 3, 6, 6, 6, 4, 7, 5, 2]], ids=str)
+@pytest.mark.parametrize("name", ["gru", "bigru", "lstm", "bilstm"])
+def test_unrolled_training_has_the_states_and_gradients_of_torchs_rnn(name, lengths):
+    torch.manual_seed(0)
+    encoder = RnnEncoder(compact_size(name)).double()
+    vectors = torch.randn(len(lengths), max(lengths) + 1, 96, dtype=torch.float64, requires_grad=True)
+    mask, direction = torch.arange(vectors.shape[1]) < torch.tensor(lengths)[:, None], torch.randn(encoder.width)
+    found = []
+    for encoder.unrolls in False, True:
+        states = encoder(vectors, mask)
+        found.append(
+            [states, *torch.autograd.grad((states * direction).square().sum(), [vectors, *encoder.parameters()])]
+        )
+    torch.testing.assert_close(*found)
+
+
+def test_only_wide_rnns_are_unrolled():
+    assert [RnnEncoder(size("bilstm")).unrolls for size in (compact_size, paper_size)] == [False, True]
+
+
 def losses_of(schedule, name="cnn"):
     losses = []
     task = replace(toy.task(), on_epoch=lambda epoch, loss: losses.append(loss))

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from trainables.scratch.recipe import ScratchRecipe
+from trainables.scratch.unrolled import last_states
+
+_UNITS_WORTH_UNROLLING = 256
 
 
 class RnnEncoder(nn.Module):
@@ -20,6 +23,7 @@ class RnnEncoder(nn.Module):
             cell(recipe.input_width, recipe.hidden) for _ in range(1 + recipe.bidirectional)
         )
         self.width = recipe.hidden * len(self.directions)
+        self.unrolls = recipe.hidden >= _UNITS_WORTH_UNROLLING
         # The second gate of both cells keeps the old state. Starting it open lets early words reach the end.
         with torch.no_grad():
             for direction in self.directions:
@@ -33,5 +37,7 @@ class RnnEncoder(nn.Module):
             backwards = (last - torch.arange(mask.shape[1], device=mask.device)[:, None]).clamp(min=0)
             readings.append(vectors.flatten(0, 1).index_select(0, (texts * mask.shape[1] + backwards).flatten()))
             readings[1] = readings[1].view(readings[0].shape)
-        states = [direction(reading)[0] for direction, reading in zip(self.directions, readings, strict=True)]
-        return torch.cat([state[last, texts] for state in states], dim=-1)
+        pairs = zip(self.directions, readings, strict=True)
+        if self.training and self.unrolls and vectors.is_cpu and not torch.is_autocast_enabled("cpu"):
+            return torch.cat([last_states(direction, reading, last + 1) for direction, reading in pairs], dim=-1)
+        return torch.cat([direction(reading)[0][last, texts] for direction, reading in pairs], dim=-1)

@@ -1,0 +1,83 @@
+"""Training a wide GRU or LSTM on a CPU, with torch's weights and equations, and most of the work in large products.
+
+Torch's own RNNs find the weights' gradients one step at a time, so that each step passes over matrices that are far
+larger than its batch. Here each gradient is one product over all steps, and padding is skipped.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence
+
+_FEW_TEXTS = 8
+
+
+def last_states(rnn: nn.Module, reading: Tensor, lengths: Tensor) -> Tensor:
+    """(length, batch, input width), padded at the end, to each text's last state, (batch, hidden)."""
+    input_weights, weights, input_bias, bias = (
+        rnn.get_parameter(name) for name in ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
+    )
+    packed = pack_padded_sequence(reading, lengths, enforce_sorted=False)
+    sizes, is_gru = packed.batch_sizes.tolist(), isinstance(rnn, nn.GRU)
+    from_inputs = functional.linear(packed.data, input_weights, input_bias if is_gru else input_bias + bias)
+    # A GRU gates its recurrent product before it adds the input's.
+    earlier: list[Tensor] = []
+    addends = _Addends.apply(bias.expand_as(from_inputs) if is_gru else from_inputs, weights, earlier)
+
+    state = cell = reading.new_zeros(sizes[0], weights.shape[1])
+    ended = []
+    for step, (gates, from_input) in enumerate(zip(addends.split(sizes), from_inputs.split(sizes), strict=True)):
+        if len(gates) < len(state):
+            state, last = state.split([len(gates), len(state) - len(gates)])
+            cell = cell[: len(gates)]
+            ended.append(last)
+        if step:
+            earlier.append(state.detach())
+            gates = _Step.apply(gates, state, weights.detach())
+        state, cell = (_gru(from_input, gates, state), cell) if is_gru else _lstm(gates, cell)
+    return torch.cat([state, *reversed(ended)])[packed.unsorted_indices]
+
+
+def _gru(from_input: Tensor, from_state: Tensor, state: Tensor) -> Tensor:
+    input_gates, input_new = from_input.split(2 * state.shape[1], dim=1)
+    state_gates, state_new = from_state.split(2 * state.shape[1], dim=1)
+    reset, keep = (input_gates + state_gates).sigmoid().chunk(2, dim=1)
+    return torch.addcmul(input_new, reset, state_new).tanh().lerp(state, keep)
+
+
+def _lstm(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    write, keep, new, show = gates.chunk(4, dim=1)
+    cell = torch.addcmul(keep.sigmoid() * cell, write.sigmoid(), new.contiguous().tanh())
+    return show.sigmoid() * cell.tanh(), cell
+
+
+class _Step(torch.autograd.Function):
+    """`addend + state @ weights.T`, each way in the memory order that is fastest for a small batch."""
+
+    @staticmethod
+    def forward(context: Any, addend: Tensor, state: Tensor, weights: Tensor) -> Tensor:
+        context.weights = weights
+        return addend + (state @ weights.T if len(state) <= _FEW_TEXTS else (weights @ state.T.contiguous()).T)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient, gradient @ context.weights, None
+
+
+class _Addends(torch.autograd.Function):
+    """Passes on what all the steps add to their products, (tokens, gates), and so meets all the products' gradients.
+
+    It gives the weights theirs, from the `earlier` states that the steps after the first have multiplied by then.
+    """
+
+    @staticmethod
+    def forward(context: Any, addends: Tensor, weights: Tensor, earlier: list[Tensor]) -> Tensor:
+        context.earlier, context.none = earlier, weights.new_empty(0, weights.shape[1])
+        return addends
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        states = torch.cat([context.none, *context.earlier])
+        return gradient, gradient[len(gradient) - len(states) :].T @ states, None
