@@ -13,6 +13,7 @@ _BAGS = 12
 _BLOCKS = 40 * PARTS
 _LEAST_WEIGHT = 0.04
 _LEAST_SHARE_OF_BEST = 0.7
+_ROWS_FOR_ANY_TRUST = 1000
 _ROWS_FOR_HALF_TRUST = 1500
 _LEAST_LOSS_GAIN = 0.002
 
@@ -84,6 +85,8 @@ class Greedy:
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
         # Few rows can hardly tell how to weigh members, so the weights lean towards a plain mean.
         plain = (weights > 0) | self._come_free(weights > 0) & (right >= _LEAST_SHARE_OF_BEST * right.max())
+        if self._sizes.sum() < _ROWS_FOR_ANY_TRUST:
+            return plain / plain.sum()
         trust = 1 - _ROWS_FOR_HALF_TRUST / (self._sizes[blocks].sum() + _ROWS_FOR_HALF_TRUST)
         return trust * weights / weights.sum() + (1 - trust) * plain / plain.sum()
 

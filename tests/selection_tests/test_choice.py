@@ -49,9 +49,13 @@ def test_an_ensemble_that_gains_nothing_does_not_ship():
     assert chosen(make_pool({"a": 4, "junk": 0})).policy.members == ("a",)
 
 
-def test_with_few_rows_the_weights_stay_near_a_plain_mean():
-    parts = chosen(make_pool({"a": 2.4, "b": 2, "c": 2}, rows=150)).policy.stages[-1].rule.parts
-    assert [part.weight for part in parts] == pytest.approx([1 / 3] * 3, abs=0.05)
+def test_the_weights_are_a_plain_mean_until_there_are_rows_enough_to_tell_better():
+    def weights(rows):
+        policy = chosen(make_pool({"a": 2.4, "b": 2, "c": 2}, rows=rows)).policy
+        return {part.member: part.weight for part in policy.stages[-1].rule.parts}
+
+    assert weights(900) == pytest.approx(dict.fromkeys("abc", 1 / 3))
+    assert weights(3000)["a"] > 0.36
 
 
 def test_a_weaker_member_that_comes_free_keeps_a_weight_unless_it_is_useless():
