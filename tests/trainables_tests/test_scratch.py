@@ -58,6 +58,20 @@ def test_unrolled_training_has_the_states_and_gradients_of_torchs_rnn(name, leng
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.parametrize("name", ["bigru", "bilstm"])
+def test_unrolled_training_in_bfloat16_stays_close_to_full_precision(name):
+    torch.manual_seed(0)
+    encoder = RnnEncoder(compact_size(name))
+    vectors = torch.randn(12, 9, 96, requires_grad=True)
+    mask, found = torch.arange(9) < torch.randint(1, 10, (12, 1)), []
+    for encoder.unrolls in False, True:
+        with torch.autocast("cpu", torch.bfloat16, enabled=encoder.unrolls):
+            states = encoder(vectors, mask)
+        found.append([states, *torch.autograd.grad(states.square().sum(), [vectors, *encoder.parameters()])])
+    for exact, rounded in zip(*found, strict=True):
+        assert 0 < (rounded - exact).norm() < 0.02 * exact.norm()
+
+
 def test_only_wide_rnns_are_unrolled():
     assert [RnnEncoder(size("bilstm")).unrolls for size in (compact_size, paper_size)] == [False, True]
 

@@ -38,6 +38,6 @@ class RnnEncoder(nn.Module):
             readings.append(vectors.flatten(0, 1).index_select(0, (texts * mask.shape[1] + backwards).flatten()))
             readings[1] = readings[1].view(readings[0].shape)
         pairs = zip(self.directions, readings, strict=True)
-        if self.training and self.unrolls and vectors.is_cpu and not torch.is_autocast_enabled("cpu"):
+        if self.training and self.unrolls and vectors.is_cpu:
             return torch.cat([last_states(direction, reading, last + 1) for direction, reading in pairs], dim=-1)
         return torch.cat([direction(reading)[0][last, texts] for direction, reading in pairs], dim=-1)

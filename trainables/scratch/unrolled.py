@@ -15,13 +15,17 @@ _FEW_TEXTS = 8
 
 
 def last_states(rnn: nn.Module, reading: Tensor, lengths: Tensor) -> Tensor:
-    """(length, batch, input width), padded at the end, to each text's last state, (batch, hidden)."""
+    """(length, batch, input width), padded at the end, to each text's last state, (batch, hidden).
+
+    Under autocast only the products are in low precision.
+    """
     input_weights, weights, input_bias, bias = (
         rnn.get_parameter(name) for name in ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
     )
     packed = pack_padded_sequence(reading, lengths, enforce_sorted=False)
     sizes, is_gru = packed.batch_sizes.tolist(), isinstance(rnn, nn.GRU)
     from_inputs = functional.linear(packed.data, input_weights, input_bias if is_gru else input_bias + bias)
+    weights, from_inputs = weights.to(from_inputs.dtype), from_inputs.to(reading.dtype)
     # A GRU gates its recurrent product before it adds the input's.
     earlier: list[Tensor] = []
     addends = _Addends.apply(bias.expand_as(from_inputs) if is_gru else from_inputs, weights, earlier)
@@ -59,11 +63,13 @@ class _Step(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, addend: Tensor, state: Tensor, weights: Tensor) -> Tensor:
         context.weights = weights
-        return addend + (state @ weights.T if len(state) <= _FEW_TEXTS else (weights @ state.T.contiguous()).T)
+        if len(state) <= _FEW_TEXTS or weights.dtype != state.dtype:
+            return addend + state.to(weights.dtype) @ weights.T
+        return addend + (weights @ state.T.contiguous()).T
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        return gradient, gradient @ context.weights, None
+        return gradient, gradient.to(context.weights.dtype) @ context.weights, None
 
 
 class _Addends(torch.autograd.Function):
@@ -79,5 +85,5 @@ class _Addends(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        states = torch.cat([context.none, *context.earlier])
-        return gradient, gradient[len(gradient) - len(states) :].T @ states, None
+        states = torch.cat([context.none, *context.earlier]).to(context.none.dtype)
+        return gradient, gradient[len(gradient) - len(states) :].to(states.dtype).T @ states, None
