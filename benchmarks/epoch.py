@@ -20,6 +20,7 @@ from ensemble_search.data.splits import Rows
 from trainables import loop
 from trainables.batching import Batch
 from trainables.encoders import Encoders
+from trainables.kernel_cache import limit_kernel_cache
 from trainables.member import Ints, Task
 from trainables.scratch.member import ScratchMember
 from trainables.scratch.recipe import paper_size
@@ -73,6 +74,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--members", nargs="+", default=["bilstm", "charbilstm"])
     arguments = parser.parse_args()
+    limit_kernel_cache()
     torch.set_num_threads(1)
     known = read_labelled(arguments.data / "atis" / "train.csv", ReadOptions())
     rows = Rows.held_out(known, len(known), None, 0.2, 0)

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from ensemble_search.cluster.depot import Depot
 from ensemble_search.files import folder_digests, replacing
 from trainables.encoders import Encoders
+from trainables.kernel_cache import limit_kernel_cache
 
 _PIECE = 32 * 2**20
 
@@ -62,6 +63,7 @@ class Supplies:
     def encoders(self, name: str | None) -> Encoders:
         """Ready this worker for work that uses the named encoder, or none."""
         _limit_threads(self.threads)
+        limit_kernel_cache()
         device = _device()
         source = self.sources[name] if name else None
         identity = (name, device, source and (source.key, source.exact, source.path))
