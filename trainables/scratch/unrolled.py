@@ -19,13 +19,13 @@ def last_states(rnn: nn.Module, reading: Tensor, lengths: Tensor) -> Tensor:
 
     Under autocast only the products are in low precision.
     """
-    input_weights, weights, input_bias, bias = (
+    input_weights, full_weights, input_bias, bias = (
         rnn.get_parameter(name) for name in ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
     )
     packed = pack_padded_sequence(reading, lengths, enforce_sorted=False)
     sizes, is_gru = packed.batch_sizes.tolist(), isinstance(rnn, nn.GRU)
     from_inputs = functional.linear(packed.data, input_weights, input_bias if is_gru else input_bias + bias)
-    weights, from_inputs = weights.to(from_inputs.dtype), from_inputs.to(reading.dtype)
+    weights, from_inputs = full_weights.to(from_inputs.dtype), from_inputs.to(reading.dtype)
     # A GRU gates its recurrent product before it adds the input's.
     earlier: list[Tensor] = []
     addends = _Addends.apply(bias.expand_as(from_inputs) if is_gru else from_inputs, weights, earlier)
