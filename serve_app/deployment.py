@@ -24,6 +24,8 @@ from serve_app.routing import RETRY_AFTER_SECONDS, Service
 
 # Batches are small, and gain little from more.
 _MOST_THREADS = 4
+# The highest limit that Serve accepts.
+_MOST_REPLICAS_PER_NODE = 100
 
 
 @serve.deployment(
@@ -98,6 +100,9 @@ def bind(release: Release, *, replicas: int, haproxy: bool) -> serve.Application
     }
     return Replica.options(  # type: ignore[attr-defined]
         num_replicas=replicas,
+        # Ray puts an actor that asks for nothing on a random node. Under a limit each asks for a part of its node,
+        # and so they are spread. The limit must never hold up a swap.
+        max_replicas_per_node=_MOST_REPLICAS_PER_NODE if 2 * replicas <= _MOST_REPLICAS_PER_NODE else None,
         # The queue must be bounded at the slowest step. Behind HAProxy that is the model, so the batcher refuses
         # first and /health still gets through. Serve's own proxy is slower than the model, so it must refuse.
         max_ongoing_requests=2 * MAX_WAITING_REQUESTS if haproxy else 32,
