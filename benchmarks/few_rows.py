@@ -40,7 +40,12 @@ def one_draw(rows: list[tuple[str, str]], draw: int, folder: Path) -> dict[str, 
     intents = finished.subject.intents
     pool = load_pool(run, finished.members, intents)
     plain = Policy.of(Mean(parts=tuple(map(pool.part, pool.entry))))
-    bundles = {"selected": Bundle.load(run.model), "plain mean": ship(run, finished, plain, folder / "plain")}
+    selected = Bundle.load(run.model)
+    bundles = {
+        "selected": selected,
+        "selected, cascade off": ship(run, finished, selected.manifest.policy.without_cascade(), folder / "whole"),
+        "plain mean": ship(run, finished, plain, folder / "plain"),
+    }
     texts, labels = zip(*rng.sample(rest, min(JUDGED, len(rest))), strict=True)
     kinds = {"clean": texts, "mistyped": tuple(mistyped(text, rng) for text in texts)}
     return {

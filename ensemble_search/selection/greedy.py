@@ -49,7 +49,8 @@ class Greedy:
         surer = gain.sum() - 2 * np.sqrt(np.square(gain).sum()) > _LEAST_LOSS_GAIN * self._sizes.sum()
         # Where the counts are within chance of each other, the loss is the better guide to future accuracy. With few
         # rows neither can tell, and a mean is then the safer bet.
-        is_level = noise > 0 and -lead <= noise and not single_right.all()
+        chance = 2 * noise if self._sizes.sum() < _ROWS_FOR_ANY_TRUST else noise
+        is_level = noise > 0 and -lead <= chance and not single_right.all()
         single = not (lead > 0 or (is_level and (surer or self._sizes.sum() < _ROWS_FOR_HALF_TRUST)))
         return self._rule(self._weights(None, single)), single_right if single else ensemble_right
 
