@@ -49,6 +49,12 @@ def test_an_ensemble_that_gains_nothing_does_not_ship():
     assert chosen(make_pool({"a": 4, "junk": 0})).policy.members == ("a",)
 
 
+@pytest.mark.parametrize(("seed", "members"), [(3, 2), (48, 1)], ids=["1.4 standard errors", "2.9 standard errors"])
+def test_on_few_rows_a_single_member_ships_only_on_a_clear_lead(seed, members):
+    pool = make_pool({"a": 4, "b": 3.5, "c": 3.5}, rows=600, seed=seed, shared=3)
+    assert len(chosen(pool).policy.members) == members
+
+
 def test_the_weights_are_a_plain_mean_until_there_are_rows_enough_to_tell_better():
     def weights(rows):
         policy = chosen(make_pool({"a": 2.4, "b": 2, "c": 2}, rows=rows)).policy
