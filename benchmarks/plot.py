@@ -40,7 +40,7 @@ def _panel(points: Sequence[Point]) -> str:
         marks.append(f'<path d="M45 {y(tick):.0f}H270" stroke="#ddd"/>')
         marks.append(f'<text x="40" y="{y(tick) + 4:.0f}" text-anchor="end">{tick}%</text>')
     marks += [f'<text x="{x(10**power):.0f}" y="190" text-anchor="middle">{10**power:,}</text>' for power in _DECADES]
-    marks.append('<text x="158" y="205" text-anchor="middle">CPU seconds to train</text>')
+    marks.append('<text x="158" y="205" text-anchor="middle">CPU seconds</text>')
     for _, system, seconds, accuracy in points:
         colour = "#1d5fbf" if system in _OURS else "#777"
         marks.append(f'<circle cx="{x(seconds):.0f}" cy="{y(accuracy):.0f}" r="4" fill="{colour}"/>')
