@@ -64,6 +64,12 @@ def test_rounding_promises_no_perfection(searched, accuracy, said):
     assert outlook(report).title == f"Expect {said} texts to get the right intent."
 
 
+def test_rounding_never_narrows_the_range(searched):
+    _, report = searched
+    report = report.model_copy(update={"headline": report.headline.model_copy(update={"interval": (0.9756, 0.9838)})})
+    assert "anywhere from 97 to 99 in 100" in outlook(report).details
+
+
 def test_a_model_that_rejects_says_how_often():
     report = build_report(result(**WITH_OOS))
     caught = round(100 * report.select.rejection.out_of_scope_recall.value)

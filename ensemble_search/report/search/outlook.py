@@ -1,5 +1,6 @@
 """What to expect of a model, in words that need no statistics."""
 
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ def _intents(report: Report) -> list[str]:
         source = f"estimated from {counted(headline.rows, 'example')} kept out of training"
     sentences = [
         f"Expect {share} texts to get {right}.",
-        f"That was {source}, so the true figure may be anywhere from {100 * low:.0f} to {100 * high:.0f} in 100.",
+        f"That was {source}, so the true figure may be anywhere from {floor(100 * low)} to {ceil(100 * high)} in 100.",
     ]
     if (asked := headline.metric) and asked.name not in ("accuracy", "exact match"):
         sentences.append(f"Its {asked.name}, which the search aimed at, is {asked.short}.")
