@@ -59,6 +59,13 @@ def test_best_uses_its_limit_keeps_it_and_refits_a_trained_large_encoder(search,
     assert all(map(trainer.candidates.is_refitted, large))
 
 
+@pytest.mark.parametrize(("rows", "words", "entities"), [(4978, 11, True), (10_030, 7, False)])
+def test_a_slow_machine_does_not_spend_its_time_on_jobs_that_cannot_finish(search, rows, words, entities):
+    trainer, policy = search(rows, words, LIMIT, entities=entities, weak=("scratch", "textcnn"), pace=1.6)
+    assert sum(end - start for _, start, end in trainer.executor.done) > 0.6 * 2 * LIMIT
+    assert any(not trainer.candidates.planned[name].recipe.cheap for name in policy.members)
+
+
 def test_a_family_that_earns_weight_gets_more_of_the_time(search):
     def seeds(weak):
         config = "trials = 0\nseeds = 10"

@@ -8,13 +8,16 @@ from functools import partial
 
 from ensemble_search.run.folder import Run
 from ensemble_search.run.jobs import Job
-from ensemble_search.training.budget import Lanes, TimeBudget
+from ensemble_search.training.budget import Lanes, TimeBudget, kind_of
 from ensemble_search.training.candidates import Candidate, Candidates
 from ensemble_search.training.tracker import JobTracker
 
 _AMPLE = 3
 """Work is sure to finish if there is this many times the time that it is expected to take."""
 _REFIT_MARGIN = 1.15
+_SLOWEST = 4
+"""A slow machine takes this many times what is expected of a kind of job that has not been timed yet."""
+_SHORT_ENOUGH_TO_WAIT_FOR = 0.6
 
 
 @dataclass
@@ -53,6 +56,12 @@ class Agenda:
         def may_fit(refit: Job) -> bool:
             return lanes.after([self.budget.expected(refit)]).end <= left
 
+        def start(candidate: Candidate) -> list[Job]:
+            slowest = lanes.after(_SLOWEST * seconds for seconds in self._seconds(self._work(candidate))).end
+            first = candidate if slowest <= left else self._pacemaker(candidate, pending)
+            # On a slow machine the pacemaker is the one that ships, and its refit could not wait for its fold.
+            return self._training(first) or ([] if first.recipe.needs_watch_rows else self._refit(first))
+
         running = [each for each in pending if not self._training(each)]
         won = [job for each in self.candidates.owed(self.run) for job in self._refit(each) if may_fit(job)]
         unjudged = [job for each in running for job in self._refit(each) if may_fit(job)]
@@ -63,18 +72,31 @@ class Agenda:
 
         # The first of each kin goes ahead, to show its worth and pace. Then the longest, so short jobs fill the end.
         firsts = {each.kin: each.name for each in reversed(chosen) if not kin[each.kin]}.values()
-        options = [(each.name in firsts, self._training(each), self._refit(each)) for each in chosen]
-        options += [(False, [job], []) for job in won]
-        options.sort(key=lambda option: (option[0], sum(self._seconds([*option[1], *option[2]]))), reverse=True)
-        for _, now, later in options:
-            if fits(now, [job for job in (*won, *unjudged, *later) if job not in now]):
+        options = [(each.name in firsts, self._work(each), start(each), self._refit(each)) for each in chosen]
+        options += [(False, [job], [job], []) for job in won]
+        options.sort(key=lambda option: (option[0], sum(self._seconds(option[1]))), reverse=True)
+        for _, _, now, later in options:
+            if now and fits(now, [job for job in (*won, *unjudged, *later) if job not in now]):
                 return now
         # A refit that can wait no longer starts beside its fold, unless the fold has to tell it how long to train.
         if urgent := [*won, *(job for job in unjudged if not job.recipe.needs_watch_rows)]:
             return [max(urgent, key=self.budget.expected)]
         # Time that is too short for a candidate and its refit may do for one that ships from its fold.
         last = [each for each in waiting if fits(self._training(each), unjudged)]
-        return self._training(max(last, key=partial(gain, kin))) if last else []
+        return start(max(last, key=partial(gain, kin))) if last else []
+
+    def _pacemaker(self, candidate: Candidate, pending: list[Candidate]) -> Candidate:
+        """Itself, unless its pace is unknown and a shorter one can show it: one that is running, or of its family."""
+        job, counted = candidate.folds[0], self.budget.counted
+        if self.budget.knows_pace(job):
+            return candidate
+
+        def rank(each: Candidate) -> tuple[bool, bool, float]:
+            return bool(self._training(each)), each.recipe.family != job.recipe.family, counted(each.folds[0])
+
+        alike = (each for each in pending if kind_of(each.folds[0]) == kind_of(job))
+        shorter = (each for each in alike if counted(each.folds[0]) < _SHORT_ENOUGH_TO_WAIT_FOR * counted(job))
+        return min(shorter, key=rank, default=candidate)
 
     def _worthiest(
         self,
