@@ -51,7 +51,7 @@ class SharedEncoders(Protocol):
         """(tokens, width), for the tokens that taggers share. The same pass serves `embed`."""
 
     def keep_tokens(self, name: str) -> None:
-        """From now on, a pass for `embed` also serves `token_vectors`."""
+        """From now on, a pass for `embed` also serves `token_vectors`. One for that alone stops at its layer."""
 
     def width(self, name: str) -> int: ...
 

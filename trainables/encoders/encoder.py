@@ -51,8 +51,8 @@ class Encoder:
     def pooled(self, texts: Sequence[str]) -> Floats:
         """The last layer's unit vectors, (texts, width)."""
         vectors = np.empty((len(texts), self.folder.width), dtype=np.float32)
-        for rows, _, layers in self._passes(texts):
-            vectors[rows] = unit(self._pool(layers[-1]))
+        for rows, _, (_, last) in self._passes(texts):
+            vectors[rows] = unit(self._pool(last))
         return vectors
 
     def embed(self, texts: Sequence[str]) -> Floats:
@@ -67,16 +67,19 @@ class Encoder:
         return vectors
 
     def embed_with_tokens(self, texts: Sequence[str]) -> tuple[Floats, list[Halves]]:
-        """From one pass, `embed` and each text's token vectors, (tokens, width): the middle layer's, which tag best."""
-        vectors, found = np.empty((len(texts), 2 * self.folder.width), dtype=np.float32), {}
+        """From one pass, `embed` and `token_vectors`."""
+        vectors, found = np.empty((len(texts), 2 * self.folder.width), dtype=np.float32), dict[int, Halves]()
         for rows, encodings, (middle, last) in self._passes(texts):
             vectors[rows] = self._sentence(middle, last)
-            states = unit(middle) * np.float32(self.folder.width**0.5)
-            for row, encoding, its_states in zip(rows, encodings, states, strict=True):
-                found[row] = self._by_token(
-                    texts[row], encoding, its_states, lambda rest: self.embed_with_tokens([rest])[1][0]
-                ).astype(np.float16)
+            found |= self._for_taggers(texts, rows, encodings, middle)
         return vectors, [found[row] for row in range(len(texts))]
+
+    def token_vectors(self, texts: Sequence[str]) -> list[Halves]:
+        """Each text's, (tokens, width): the middle layer's, which tag best. They take only half a pass."""
+        found: dict[int, Halves] = {}
+        for rows, encodings, layers in self._passes(texts):
+            found |= self._for_taggers(texts, rows, encodings, next(iter(layers)))
+        return [found[row] for row in range(len(texts))]
 
     def pooled_with_tokens(self, texts: Sequence[str]) -> tuple[Floats, list[Floats]]:
         """From one pass, `pooled` and the last layer's token vectors."""
@@ -103,6 +106,15 @@ class Encoder:
     def _sentence(self, middle: Floats, last: Floats) -> Floats:
         return unit(np.hstack([unit(middle.mean(axis=1)), unit(self._pool(last))]))
 
+    def _for_taggers(
+        self, texts: Sequence[str], rows: list[int], encodings: list[Encoding], middle: Floats
+    ) -> dict[int, Halves]:
+        found, scaled = {}, unit(middle) * np.float32(self.folder.width**0.5)
+        for row, encoding, states in zip(rows, encodings, scaled, strict=True):
+            vectors = self._by_token(texts[row], encoding, states, lambda rest: self.token_vectors([rest])[0])
+            found[row] = vectors.astype(np.float16)
+        return found
+
     def _by_token(
         self, text: str, encoding: Encoding, states: Floats, read: Callable[[str], Floats | Halves]
     ) -> Floats:
@@ -118,7 +130,7 @@ class Encoder:
     def _pool(self, states: Floats) -> Floats:
         return states[:, 0].copy() if self.folder.pools_first else states.mean(axis=1)
 
-    def _passes(self, texts: Sequence[str]) -> Iterator[tuple[list[int], list[Encoding], list[Floats]]]:
+    def _passes(self, texts: Sequence[str]) -> Iterator[tuple[list[int], list[Encoding], Iterable[Floats]]]:
         """A batch holds texts of one length. With no padding, no work is wasted and no neighbour changes a sum."""
         tokens = _CPU_BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
         for start in range(0, len(texts), _CHUNK):
@@ -137,7 +149,7 @@ class Encoder:
         return BertWeights(self.folder, int8=not self._exact)
 
     @cached_property
-    def _states(self) -> Callable[[Ints], list[Floats]]:
+    def _states(self) -> Callable[[Ints], Iterable[Floats]]:
         layers = [self.folder.depth // 2, self.folder.depth]
         if self._device == "cpu" and self.has_fast_form:
             from trainables.encoders.onnx_encoder import OnnxEncoder
@@ -177,7 +189,10 @@ class Encoders:
     def token_vectors(self, name: str, texts: Sequence[str]) -> Halves:
         known = self._token_vectors[name]
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            self._read(name, new)
+            if name in self._keeps_tokens:  # the heads have been asked, so these texts left the cascade before them
+                known.update(zip(new, self._open(name).token_vectors(new), strict=True))
+            else:
+                self._read(name, new)
         return np.concatenate([known[text] for text in texts] or [np.empty((0, self.width(name)), np.float16)])
 
     def keep_tokens(self, name: str) -> None:

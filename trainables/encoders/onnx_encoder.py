@@ -4,8 +4,9 @@ The graph is put together as the encoder loads, since the best kernels for its w
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,30 +22,33 @@ _GELU_LOWEST, _GELU_ZERO_POINT = 0.17, np.uint8(20)
 
 
 class OnnxEncoder:
-    """`layers` are those whose states are wanted, counted from 1; 0 is the embeddings."""
+    """`layers` are those whose states are wanted, rising, and counted from 1; 0 is the embeddings."""
 
     def __init__(self, weights: BertWeights, layers: Sequence[int], int8: bool) -> None:
         self._words, self._positions, self._bias = weights.words(), weights.positions(), weights.attention_bias()
-        graph = _BertGraph(weights, int8, biased=self._bias is not None)
-        states = [graph.norm("embedded", *weights.first_norm())]
-        for layer in range(max(layers)):
-            states.append(graph.layer(layer, states[-1]))
-        self._outputs = [states[layer] for layer in layers]
-        self._session = _session(graph.model(self._outputs))
+        self._sessions: list[onnxruntime.InferenceSession] = []
+        for start, end in pairwise([0, *layers]):
+            graph = _BertGraph(weights, int8, biased=self._bias is not None)
+            states = "states" if self._sessions else graph.norm("states", *weights.first_norm())
+            for layer in range(start, end):
+                states = graph.layer(layer, states)
+            self._sessions.append(_session(graph.model([states])))
 
-    def states(self, ids: Ints) -> list[Floats]:
-        """(texts, length) with no padding -> for each of `layers`, (texts, length, width)."""
+    def states(self, ids: Ints) -> Iterator[Floats]:
+        """(texts, length) with no padding -> for each of `layers`, (texts, length, width), computed when it is read."""
         length = ids.shape[1]
         embedded = self._words(ids) + self._positions[:length]
-        inputs = {
-            "embedded": embedded.reshape(ids.size, -1),
+        inputs: dict[str, np.ndarray] = {
+            "states": embedded.reshape(ids.size, -1),
             "shape": np.array(embedded.shape, dtype=np.int64),
             "zero_points": np.full(ids.size, _ZERO_POINT),
             "gelu_zero_points": np.full(ids.size, _GELU_ZERO_POINT),
         }
         if self._bias is not None:
             inputs["bias"] = np.ascontiguousarray(self._bias[None, :, :length, :length])
-        return [states.reshape(embedded.shape) for states in self._session.run(self._outputs, inputs)]
+        for session in self._sessions:
+            (inputs["states"],) = session.run(None, inputs)
+            yield inputs["states"].reshape(embedded.shape)
 
 
 def threads() -> int:
@@ -84,7 +88,7 @@ class _BertGraph(Graph):
     """
 
     def __init__(self, weights: BertWeights, int8: bool, biased: bool) -> None:
-        inputs = {"embedded": "float32", "shape": "int64", "zero_points": "uint8", "gelu_zero_points": "uint8"}
+        inputs = {"states": "float32", "shape": "int64", "zero_points": "uint8", "gelu_zero_points": "uint8"}
         super().__init__(inputs | ({"bias": "float32"} if biased else {}))
         self._weights, self._int8, self._shortcuts = weights, int8, int8 and weights.is_int8
         self._masks = ["", "bias"] if biased else []

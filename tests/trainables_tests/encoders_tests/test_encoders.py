@@ -45,7 +45,7 @@ def random_encoder(folder, tiny, kind, build=AutoModel, dtype=torch.float32):
 
 
 def on_onnx(folder, ids, int8):
-    return np.array(onnx_encoder.OnnxEncoder(BertWeights(folder, int8), [1, 2], int8).states(ids))
+    return np.array([*onnx_encoder.OnnxEncoder(BertWeights(folder, int8), [1, 2], int8).states(ids)])
 
 
 @pytest.mark.parametrize("build", [AutoModel, AutoModelForMaskedLM])

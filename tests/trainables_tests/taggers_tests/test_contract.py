@@ -14,6 +14,7 @@ from tests.trainables_tests.taggers_tests import trips
 from trainables.catalog import TAGGERS
 from trainables.encoders.encoder import Encoder, Encoders
 from trainables.encoders.hub import DefaultEncoders
+from trainables.encoders.onnx_runtime import onnxruntime
 from trainables.member import Member, Tagger
 from trainables.objective import SeveralIntents
 from trainables.spans import EntityList, Span
@@ -139,6 +140,20 @@ def test_the_frozen_tagger_shares_the_intent_heads_pass(encoder, tmp_path, passe
     np.testing.assert_array_equal(encoders.embed("tiny", texts), plain)
     tagger.tag_logits(texts)
     assert passes == texts
+
+
+def test_a_text_that_no_head_read_gets_the_same_tags_from_half_a_pass(encoder, tmp_path, monkeypatch):
+    fitted("small-tagger", encoder).save(tmp_path)
+    encoders, runs, run = Encoders(lambda _: encoder), [], onnxruntime.InferenceSession.run
+    tagger = recipe_of("small-tagger").load(tmp_path, encoders)
+    encoders.embed("tiny", ["to Oslo"])
+    whole = tagger.tag_logits(["to Oslo"])
+    encoders.forget()
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *given: runs.append(given) or run(*given))
+    np.testing.assert_array_equal(tagger.tag_logits(["to Oslo"]), whole)
+    assert len(runs) == 1
+    encoders.embed("tiny", ["to Lima"])
+    assert len(runs) == 3
 
 
 def test_the_frozen_tagger_trains_on_vectors_from_elsewhere(encoder, passes):
