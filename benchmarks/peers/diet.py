@@ -36,7 +36,7 @@ def drawn(source: Path, shots: int, folder: Path) -> Path:
 
 
 def ours(folder: Path) -> dict[str, float]:
-    """Counted from predictions that are asked for one text at a time, as DIET's are."""
+    """Counted from predictions that are asked for one text at a time, as DIET's are. It takes no list."""
     shutil.rmtree(folder / "run", ignore_errors=True)
     usage = searched(folder / "run", folder / "train.jsonl")[1]
     classifier, test = Classifier.load(folder / "run"), rows_of(folder / "test.jsonl")
@@ -44,6 +44,9 @@ def ours(folder: Path) -> dict[str, float]:
     started = time.process_time()
     answers = [classifier.predict([row["text"]])[0] for row in test]
     speed = len(test) / (time.process_time() - started)
+    started = time.process_time()
+    classifier.predict([row["text"] for row in test])
+    listed = len(test) / (time.process_time() - started)
     sides: list[Any] = [answers, test]
     found, marked = (
         {(at, span["start"], span["end"], span["entity"]) for at, row in enumerate(side) for span in row["entities"]}
@@ -51,7 +54,7 @@ def ours(folder: Path) -> dict[str, float]:
     )
     right = sum(answer["intent"] == row["intent"] for answer, row in zip(answers, test, strict=True))
     f1 = 200 * len(found & marked) / (len(found) + len(marked))
-    return dict(zip(_COLUMNS, (f1, 100 * right / len(test), usage.cpu_seconds, speed), strict=True))
+    return dict(zip(_COLUMNS, (f1, 100 * right / len(test), usage.cpu_seconds, speed), strict=True), listed=listed)
 
 
 def main() -> None:
@@ -62,14 +65,17 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=["hwu_slots", "snips_slots"])
     parser.add_argument("--shots", nargs="+", type=int, default=[10, 70])
     arguments = parser.parse_args()
-    print("| Ours / DIET | Entity F1 | Accuracy | CPU seconds to train | Texts per CPU second |\n|---|---|---|---|---|")
+    print("| Ours / DIET | Entity F1 | Accuracy | CPU seconds to train | Texts per CPU second | Ours, in one list |")
+    print("|---" * 6 + "|")
     for name, shots in ((name, shots) for shots in arguments.shots for name in arguments.sets):
-        folder = arguments.out / f"{name}@{shots}"
-        if not (kept := folder / "results.json").exists():
-            drawn(arguments.data / name, shots, folder)
-            kept.write_text(json.dumps([ours(folder), peer_result([*arguments.peer, folder], folder / "diet.log")]))
-        this, diet = json.loads(kept.read_bytes())
-        print(f"| {folder.name} | {' | '.join(f'{this[key]:.1f} / {diet[key]:.1f}' for key in _COLUMNS)} |", flush=True)
+        folder = drawn(arguments.data / name, shots, arguments.out / f"{name}@{shots}")
+        if not (own := folder / "ours.json").exists():
+            own.write_text(json.dumps(ours(folder)))
+        if not (peers := folder / "diet.json").exists():
+            peers.write_text(json.dumps(peer_result([*arguments.peer, folder], folder / "diet.log")))
+        this, diet = json.loads(own.read_bytes()), json.loads(peers.read_bytes())
+        cells = " | ".join(f"{this[key]:.1f} / {diet[key]:.1f}" for key in _COLUMNS)
+        print(f"| {folder.name} | {cells} | {this['listed']:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
