@@ -67,6 +67,18 @@ def test_one_intent_is_told_from_rows_that_have_none(tiny_config, tmp_path):
     assert [found(classifier, text) for text in ("play a song for me", "will it rain")] == [{"music"}, set()]
 
 
+@pytest.mark.parametrize(
+    ("multi_label", "toml", "scale"), [(False, "", 8), (True, "", 16), (True, "[family.finetuned]\nscale = 5", 5)]
+)
+def test_a_fine_tuned_encoder_gets_wider_logits_unless_the_user_fixed_them(tmp_path, multi_label, toml, scale):
+    data = write(tmp_path / "train.jsonl", [(text, [intent]) for text, intent in toy.rows()])
+    (tmp_path / "config.toml").write_text(toml)
+    flags = {"multi_label": multi_label, "members": ["small-finetuned"], "config": tmp_path / "config.toml"}
+    settings, config = completed(Settings(data, **flags))
+    plan = plan_search(load_splits(str(data), None, None, settings.reading), settings, config)
+    assert [recipe.scale for recipe in plan.recipes] == [scale]
+
+
 def test_members_that_choose_one_intent_are_left_out_by_name(tmp_path):
     data = write(tmp_path / "train.jsonl", toy.combined_rows(40))
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,6 +18,7 @@ from trainables.encoders.folder import CONFIG, TOKENIZER, WEIGHTS, EncoderFolder
 from trainables.encoders.hub import settle_precision
 from trainables.member import Range, Recipe, Shape, SharedEncoders, Space, Task
 from trainables.neural.schedule import Schedule
+from trainables.objective import Objective
 
 _HEAD = "head.safetensors"
 _CHECKED_TEXTS = 32
@@ -36,6 +37,10 @@ class FinetunedSettings(Recipe):
     """A logit is this times the cosine between a text's vector and an intent's."""
     schedule: Schedule = _SCHEDULE
     """The rate is for an encoder of width 384, and falls in proportion for wider ones."""
+
+    def suited(self, objective: Objective) -> Self:
+        """With several intents a row, each has to pass a fixed bar and not just its rivals, so logits reach further."""
+        return self if objective.competing else self.model_copy(update={"scale": 2 * self.scale})
 
     @property
     def space(self) -> Space:

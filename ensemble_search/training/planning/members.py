@@ -13,8 +13,10 @@ from ensemble_search.training.planning.presets import EXTRA
 from ensemble_search.training.planning.spaces import SearchSpace, SettingsError, by_path, space_of
 from trainables.catalog import CATALOG, TAGGERS, AnyRecipe, plugin_recipes
 from trainables.encoders.hub import DEFAULT_ENCODERS
+from trainables.finetuned.recipe import FinetunedSettings
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.member import Size
+from trainables.objective import Objective
 from trainables.plugins import installed
 from trainables.plugins.installed import PluginError
 from trainables.plugins.recipe import PluginRecipe
@@ -30,9 +32,11 @@ class Configured(NamedTuple):
     """The built-in member whose place in a preset it has, or shares."""
 
 
-def configured_members(size: Size, config: Config, language: Language, named: Sequence[str]) -> dict[str, Configured]:
+def configured_members(
+    size: Size, config: Config, language: Language, named: Sequence[str], objective: Objective
+) -> dict[str, Configured]:
     """With the plug-ins that are `named`, or that the config names. Every mistake is reported at once, and once."""
-    recipes, found = _built_in(size, config, language), {}
+    recipes, found = _built_in(size, config, language, objective), {}
     new = [name for name, table in config.member.items() if "from" in table]
     mentioned = [*named, *config.family, *config.member, *(str(config.member[name]["from"]) for name in new)]
     taken = {*recipes, *new, *map(family_of, recipes.values())}
@@ -70,14 +74,16 @@ def family_of(recipe: AnyRecipe) -> str:
     return recipe.plugin.name if isinstance(recipe, PluginRecipe) else recipe.family
 
 
-def _built_in(size: Size, config: Config, language: Language) -> dict[str, AnyRecipe]:
+def _built_in(size: Size, config: Config, language: Language, objective: Objective) -> dict[str, AnyRecipe]:
     """The whole catalog at this size, and a kernel head for each extra encoder."""
     encoders = replace(DEFAULT_ENCODERS[language], **config.encoders.model_dump(exclude_none=True))
     recipes: dict[str, AnyRecipe] = {name: build(size, encoders) for name, build in CATALOG.items()}
     recipes |= {name: build(size, encoders) for name, build in TAGGERS.items()}
     for number, encoder in enumerate(encoders.extra, start=1):
         recipes[EXTRA.format(number)] = FrozenRecipe(encoder=encoder, head="kernel", revision=2)
-    return recipes
+    return {
+        name: each.suited(objective) if isinstance(each, FinetunedSettings) else each for name, each in recipes.items()
+    }
 
 
 def _chain(name: str, config: Config, recipes: Mapping[str, AnyRecipe]) -> list[str]:

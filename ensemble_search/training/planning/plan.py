@@ -114,7 +114,8 @@ def plan_search(splits: Splits, settings: Settings, config: Config, added: Added
             )
         if not (oos_label or settings.reject_rate or settings.members):
             preset = preset.for_one_intent()
-    rounds = plan_rounds(preset, settings.members, config, language, tags=entities is not None and any(entities.spans))
+    tags = entities is not None and any(entities.spans)
+    rounds = plan_rounds(preset, settings.members, config, language, tags, rows.objective)
     rounds, notes = _suited(rounds, rows.objective)
     notes = [*added.notes, *notes]
     if entities and any(entities.spans) and added.unmarked:

@@ -9,6 +9,7 @@ from ensemble_search.training.planning.members import configured_members, family
 from ensemble_search.training.planning.presets import EXTRA, Preset
 from ensemble_search.training.planning.spaces import SearchSpace, by_path, is_space
 from trainables.catalog import CATALOG, TAGGERS, AnyRecipe
+from trainables.objective import ONE_INTENT, Objective
 from trainables.plugins import installed
 from trainables.text import Language
 
@@ -31,10 +32,16 @@ class Round:
 
 
 def plan_rounds(
-    preset: Preset, members: Sequence[str] | None, config: Config, language: Language, tags: bool = False
+    preset: Preset,
+    members: Sequence[str] | None,
+    config: Config,
+    language: Language,
+    tags: bool = False,
+    objective: Objective = ONE_INTENT,
 ) -> list[Round]:
     """`members` may name taggers, which are trained only with `tags`."""
-    known, rounds, named = configured_members(preset.size, config, language, members or ()), [], members or ()
+    rounds, named = [], members or ()
+    known = configured_members(preset.size, config, language, named, objective)
     recipes = {name: each.space.start for name, each in known.items()}
     guests = [name for name, each in known.items() if each.like != name]
     new = [name for name in guests if name in named or "from" in config.member.get(name, {})]
