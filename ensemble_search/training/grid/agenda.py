@@ -17,7 +17,8 @@ _AMPLE = 3
 _REFIT_MARGIN = 1.15
 _SLOWEST = 4
 """A slow machine takes this many times what is expected of a kind of job that has not been timed yet."""
-_SHORT_ENOUGH_TO_WAIT_FOR = 0.6
+_SHORT_ENOUGH_TO_WAIT_FOR = 0.4
+"""As a share of the long job. After a longer wait, even a fast machine would have no time left for that one."""
 
 
 @dataclass
