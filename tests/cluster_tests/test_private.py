@@ -159,3 +159,4 @@ def test_serve_is_found_described_and_drained(local_ray):
     with suppress(ray.exceptions.RayError):
         private.drain_serve(30)
     until(is_closed, "the proxy to stop", seconds=60)
+    serve.shutdown()  # drops its cached client, which it would take for that of a later test's cluster
