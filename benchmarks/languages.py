@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--out", type=Path, default=Path("runs/languages"))
     parser.add_argument("--sets", nargs="+", default=["massive_fr", "massive_th"])
-    parser.add_argument("--encoders", nargs="+", default=[_OTHER.small, _OTHER.large, *_OTHER.extra])
+    parser.add_argument("--encoders", nargs="+", default=[_OTHER.small, _OTHER.large, *_OTHER.extra, _OTHER.bert])
     arguments = parser.parse_args()
     print(f"| | {' | '.join(arguments.sets)} |\n|---{'|---' * len(arguments.sets)}|")
     for encoder in [None, *arguments.encoders]:

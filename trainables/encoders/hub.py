@@ -70,9 +70,9 @@ DEFAULT_ENCODERS: dict[Language, DefaultEncoders] = {
     ),
     "other": DefaultEncoders(
         small=_MULTILINGUAL,
-        large="FacebookAI/xlm-roberta-base",
+        large="sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
         bert="google-bert/bert-base-multilingual-cased",
-        extra=("google-bert/bert-base-multilingual-cased",),
+        extra=("FacebookAI/xlm-roberta-base",),
     ),
 }
 
