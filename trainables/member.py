@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from trainables.arrays import Flags, Floats, Halves, Ints, Targets
 from trainables.factors import FactorTable
@@ -48,7 +48,7 @@ class SharedEncoders(Protocol):
     def tokens(self, name: str, texts: Sequence[str]) -> list[TokenStates]: ...
 
     def token_vectors(self, name: str, texts: Sequence[str]) -> Halves:
-        """(tokens, width), for the tokens that taggers share. The same pass serves `embed`."""
+        """(tokens, width), for the tokens that taggers share. Until `keep_tokens`, its pass also serves `embed`."""
 
     def keep_tokens(self, name: str) -> None:
         """From now on, a pass for `embed` also serves `token_vectors`. One for that alone stops at its layer."""
@@ -192,6 +192,15 @@ class Recipe(Frozen, ABC):
     def takes(self, objective: Objective) -> bool:
         """Whether it can be trained for this objective."""
         return True
+
+    def suited(self, objective: Objective) -> Self:
+        """With the defaults for this objective. Planning asks, so that they are part of a job's identity."""
+        return self
+
+    @property
+    def pace_group(self) -> str:
+        """Recipes of one group take about the same multiple of their `seconds` on any one machine."""
+        return self.family
 
     @property
     def uses_factors(self) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from ensemble_search.data.splits import Rows
 from ensemble_search.run.jobs import Job
 from ensemble_search.training.executor import Executor
-from trainables.finetuned.recipe import FinetunedSettings
 
 # A GPU's speed against one core, until a finished job tells better.
 _GPU_SPEED = 10
@@ -32,11 +31,6 @@ class Lanes:
             end = max(end, busy[0] + each)
             heapq.heapreplace(busy, busy[0] + each)
         return Lanes(tuple(busy), end)
-
-
-def kind_of(job: Job) -> str:
-    """Jobs of one kind go at one pace: those of a family, or all that fine-tune an encoder."""
-    return "finetuned" if isinstance(job.recipe, FinetunedSettings) else job.recipe.family
 
 
 class TimeBudget:
@@ -62,16 +56,17 @@ class TimeBudget:
         return counted / _BENEFIT_OF_DOUBT / (_GPU_SPEED if gpu else 1)
 
     def observe(self, job: Job, seconds: float) -> None:
-        for kind in job.recipe, kind_of(job):
+        for kind in job.recipe, job.recipe.pace_group:
             self.learn(kind, self.on_gpu(job), self.counted(job), seconds)
 
     def expected(self, job: Job) -> float:
-        """Seconds, at the pace of the same recipe's finished jobs or, failing those, of its kind's."""
+        """Seconds, at the pace of the same recipe's finished jobs or, failing those, of its pace group's."""
         gpu = self.on_gpu(job)
-        return self.expect(job.recipe if self._counted[job.recipe, gpu] else kind_of(job), gpu, self.counted(job))
+        kind = job.recipe if self._counted[job.recipe, gpu] else job.recipe.pace_group
+        return self.expect(kind, gpu, self.counted(job))
 
     def knows_pace(self, job: Job) -> bool:
-        return bool(self._counted[kind_of(job), self.on_gpu(job)])
+        return bool(self._counted[job.recipe.pace_group, self.on_gpu(job)])
 
     def counted(self, job: Job) -> float:
         if job not in self._counts:

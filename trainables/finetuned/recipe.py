@@ -53,6 +53,10 @@ class FinetunedSettings(Recipe):
     def seconds(self, shape: Shape) -> float:
         return 15 + self.schedule.epochs * shape.rows * (2 + 1.15 * shape.tokens) * 8e-4 * self._size
 
+    @property
+    def pace_group(self) -> str:
+        return "finetuned"
+
     def memory(self, shape: Shape) -> int:
         return super().memory(shape) + int(2**30 * (1 + self._size / 3))
 

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
 from ensemble_search.run.folder import Run
 from ensemble_search.run.jobs import Job
-from ensemble_search.training.budget import Lanes, TimeBudget, kind_of
+from ensemble_search.training.budget import Lanes, TimeBudget
 from ensemble_search.training.candidates import Candidate, Candidates
 from ensemble_search.training.tracker import JobTracker
 
@@ -57,12 +58,7 @@ class Agenda:
         def may_fit(refit: Job) -> bool:
             return lanes.after([self.budget.expected(refit)]).end <= left
 
-        def start(candidate: Candidate) -> list[Job]:
-            slowest = lanes.after(_SLOWEST * seconds for seconds in self._seconds(self._work(candidate))).end
-            first = candidate if slowest <= left else self._pacemaker(candidate, pending)
-            # On a slow machine the pacemaker is the one that ships, and its refit could not wait for its fold.
-            return self._training(first) or ([] if first.recipe.needs_watch_rows else self._refit(first))
-
+        start = partial(self._start, pending, lanes, left)
         running = [each for each in pending if not self._training(each)]
         won = [job for each in self.candidates.owed(self.run) for job in self._refit(each) if may_fit(job)]
         unjudged = [job for each in running for job in self._refit(each) if may_fit(job)]
@@ -73,10 +69,11 @@ class Agenda:
 
         # The first of each kin goes ahead, to show its worth and pace. Then the longest, so short jobs fill the end.
         firsts = {each.kin: each.name for each in reversed(chosen) if not kin[each.kin]}.values()
-        options = [(each.name in firsts, self._work(each), start(each), self._refit(each)) for each in chosen]
-        options += [(False, [job], [job], []) for job in won]
-        options.sort(key=lambda option: (option[0], sum(self._seconds(option[1]))), reverse=True)
-        for _, _, now, later in options:
+        ranks: list[tuple[tuple[bool, float], Candidate | Job]]
+        ranks = [((each.name in firsts, sum(self._seconds(self._work(each)))), each) for each in chosen]
+        ranks += [((False, sum(self._seconds([job]))), job) for job in won]
+        for _, option in sorted(ranks, key=itemgetter(0), reverse=True):
+            now, later = ([option], []) if isinstance(option, Job) else (start(option), self._refit(option))
             if now and fits(now, [job for job in (*won, *unjudged, *later) if job not in now]):
                 return now
         # A refit that can wait no longer starts beside its fold, unless the fold has to tell it how long to train.
@@ -85,6 +82,13 @@ class Agenda:
         # Time that is too short for a candidate and its refit may do for one that ships from its fold.
         last = [each for each in waiting if fits(self._training(each), unjudged)]
         return start(max(last, key=partial(gain, kin))) if last else []
+
+    def _start(self, pending: list[Candidate], lanes: Lanes, left: float, candidate: Candidate) -> list[Job]:
+        """The jobs that begin a candidate: its own, or its pacemaker's if a slow machine would not finish it."""
+        slowest = lanes.after(_SLOWEST * seconds for seconds in self._seconds(self._work(candidate))).end
+        first = candidate if slowest <= left else self._pacemaker(candidate, pending)
+        # On a slow machine the pacemaker is the one that ships, and its refit could not wait for its fold.
+        return self._training(first) or ([] if first.recipe.needs_watch_rows else self._refit(first))
 
     def _pacemaker(self, candidate: Candidate, pending: list[Candidate]) -> Candidate:
         """Itself, unless its pace is unknown and a shorter one can show it: one that is running, or of its family."""
@@ -95,7 +99,7 @@ class Agenda:
         def rank(each: Candidate) -> tuple[bool, bool, float]:
             return bool(self._training(each)), each.recipe.family != job.recipe.family, counted(each.folds[0])
 
-        alike = (each for each in pending if kind_of(each.folds[0]) == kind_of(job))
+        alike = (each for each in pending if each.recipe.pace_group == job.recipe.pace_group)
         shorter = (each for each in alike if counted(each.folds[0]) < _SHORT_ENOUGH_TO_WAIT_FOR * counted(job))
         return min(shorter, key=rank, default=candidate)
 

@@ -13,7 +13,6 @@ from ensemble_search.training.planning.presets import EXTRA
 from ensemble_search.training.planning.spaces import SearchSpace, SettingsError, by_path, space_of
 from trainables.catalog import CATALOG, TAGGERS, AnyRecipe, plugin_recipes
 from trainables.encoders.hub import DEFAULT_ENCODERS
-from trainables.finetuned.recipe import FinetunedSettings
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.member import Size
 from trainables.objective import Objective
@@ -81,9 +80,7 @@ def _built_in(size: Size, config: Config, language: Language, objective: Objecti
     recipes |= {name: build(size, encoders) for name, build in TAGGERS.items()}
     for number, encoder in enumerate(encoders.extra, start=1):
         recipes[EXTRA.format(number)] = FrozenRecipe(encoder=encoder, head="kernel", revision=2)
-    return {
-        name: each.suited(objective) if isinstance(each, FinetunedSettings) else each for name, each in recipes.items()
-    }
+    return {name: each.suited(objective) for name, each in recipes.items()}
 
 
 def _chain(name: str, config: Config, recipes: Mapping[str, AnyRecipe]) -> list[str]:
