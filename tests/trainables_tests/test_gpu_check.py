@@ -2,13 +2,17 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from benchmarks import gpu_check
+from tests.tiny_encoder import make_tiny_encoder
 from trainables.catalog import CATALOG, TAGGERS
+from trainables.objective import ONE_INTENT
 from trainables.tfidf.recipe import TfidfRecipe
 
 ONE_OF_EACH_FAMILY = ["gru", "textcnn", "leam", "l-mixed", "ciba", "tfidf", "small-kernel", "small-finetuned"]
@@ -44,6 +48,33 @@ def test_a_member_that_answers_otherwise_once_loaded_fails(monkeypatch, capsys):
     output = capsys.readouterr().out
     assert "FAILED to agree" in output
     assert passed(output) == ["small-logistic"]
+
+
+def test_with_several_intents_a_family_that_takes_none_is_passed_over(monkeypatch, capsys):
+    run(monkeypatch, "--device", "cpu", "--multi-label", "--members", "l-mixed", "tfidf")
+    assert passed(capsys.readouterr().out) == ["tfidf"]
+
+
+def test_a_file_is_judged_on_rows_that_were_not_trained_on(tmp_path):
+    file = tmp_path / "train.csv"
+    file.write_text("text,intent\n" + "".join(f"text {row},{'ab'[row % 2]}\n" for row in range(50)))
+    encoder = make_tiny_encoder(tmp_path / "source")
+    task, judged = gpu_check.real_task(file, str(encoder), ONE_INTENT, tmp_path / "encoder")
+    parts = [judged, task.watch, task.train]
+    assert [len(part.texts) for part in parts] == [10, 5, 35]
+    labels = {text: label for part in parts for text, label in zip(part.texts, part.labels, strict=True)}
+    assert labels == {f"text {row}": row % 2 for row in range(50)}
+
+
+def test_a_member_that_learns_far_less_than_on_the_cpu_fails(monkeypatch, tmp_path, capsys):
+    def fit(recipe, task, device, fit=gpu_check.fit):
+        mislabelled = replace(task, train=replace(task.train, labels=np.roll(task.train.labels, 1)))
+        return fit(recipe, task if device == "cpu" else mislabelled, device)
+
+    monkeypatch.setattr(gpu_check, "fit", fit)
+    task, rows = gpu_check.made_up_task(40, ONE_INTENT, tmp_path)
+    assert not gpu_check.check("tfidf", gpu_check.recipes()["tfidf"], task, rows, "cuda", floor=0)
+    assert "FAILED to learn" in capsys.readouterr().out
 
 
 def test_the_cpu_does_not_stand_in_for_a_missing_gpu(monkeypatch, capsys):
