@@ -22,6 +22,7 @@ from ensemble_search.model.held import HeldFiles
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.policy import Decision
 from ensemble_search.model.prediction import Entity, Prediction, as_entities, blank, predictions
+from ensemble_search.model.threads import threads_for
 from trainables.arrays import Floats, Ints
 from trainables.encoders.encoder import Encoders
 from trainables.member import Member, Tagger
@@ -81,7 +82,7 @@ class Classifier:
         def logits_of(name: str, rows: Ints, tags: bool = False) -> Floats:
             return scores(self.members[name], [texts[row] for row in rows.tolist()], tags)
 
-        with self._turn:
+        with self._turn, threads_for(len(texts)):
             try:
                 decision = self.manifest.policy.decide(logits_of, len(texts), len(self.manifest.intents))
                 if not (tags and self._extractor and texts):

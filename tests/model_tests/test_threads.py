@@ -1,0 +1,44 @@
+"""A few texts are computed on one thread, and the program keeps its own threads."""
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from ensemble_search import Classifier
+from ensemble_search.model import classifier, threads
+from tests import toy
+
+
+def counts():
+    return {pool["num_threads"] for pool in threads._blas().info()}
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    with threadpool_limits(2, user_api="blas"):
+        if counts() != {2}:
+            pytest.skip("the threads of this NumPy's BLAS cannot be set")
+        yield
+
+
+@pytest.mark.parametrize(("texts", "during"), [(1, 1), (100, 2)])
+def test_only_a_few_texts_are_held_to_one_thread(texts, during, tmp_path, monkeypatch):
+    loaded, seen, scores = Classifier.load(toy.build_model(tmp_path / "model")), set(), classifier.scores
+    monkeypatch.setattr(classifier, "scores", lambda *given: seen.update(counts()) or scores(*given))
+    loaded.predict(["will it rain"] * texts)
+    assert (seen, counts()) == ({during}, {2})
+
+
+def test_calls_that_overlap_put_the_threads_back():
+    first, second = threads.threads_for(1), threads.threads_for(1)
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+    assert counts() == {2}
+
+
+def test_a_call_that_fails_puts_the_threads_back():
+    with pytest.raises(KeyError), threads.threads_for(1):
+        raise KeyError
+    assert counts() == {2}
+    with threads.threads_for(1):
+        assert counts() == {1}
