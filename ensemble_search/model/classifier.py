@@ -61,14 +61,17 @@ class Classifier:
         A model that has learned entities adds `entities`, and a multi-label model adds `intents`. A model from before
         `familiarity` was offered does not give it.
         """
-        return answer(self, _listed(texts, "predict")).predictions
+        texts = _listed(texts, "predict")
+        with threads_for(len(texts)):
+            return answer(self, texts).predictions
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """Each intent's probability, (texts, intents), also where `predict` rejects a text. A blank text gets zeros."""
         texts = _listed(texts, "predict_proba")
         probabilities = np.zeros((len(texts), len(self.manifest.intents)), np.float32)
-        for rows in _filled(texts):
-            probabilities[rows] = self._decide([texts[row] for row in rows], tags=False)[0].probabilities.clip(0, 1)
+        with threads_for(len(texts)):
+            for rows in _filled(texts):
+                probabilities[rows] = self._decide([texts[row] for row in rows], tags=False)[0].probabilities.clip(0, 1)
         return probabilities
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +85,7 @@ class Classifier:
         def logits_of(name: str, rows: Ints, tags: bool = False) -> Floats:
             return scores(self.members[name], [texts[row] for row in rows.tolist()], tags)
 
-        with self._turn, threads_for(len(texts)):
+        with self._turn:
             try:
                 decision = self.manifest.policy.decide(logits_of, len(texts), len(self.manifest.intents))
                 if not (tags and self._extractor and texts):

@@ -9,15 +9,15 @@ from typing import Any
 
 _FEW_TEXTS = 32
 _SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"
-_limiting = Lock()
+LIMITING = Lock()
+"""A limit on threads is the whole process's, so only one caller at a time may set it and put it back."""
 
 
 @contextmanager
 def threads_for(texts: int) -> Iterator[None]:
     with ExitStack() as stack:
-        # The limit is the whole process's, so only one caller at a time may set it and put it back.
-        if texts <= _FEW_TEXTS and _limiting.acquire(blocking=False):
-            stack.callback(_limiting.release)
+        if texts <= _FEW_TEXTS and LIMITING.acquire(blocking=False):
+            stack.callback(LIMITING.release)
             stack.enter_context(_blas().limit(limits=1))
         yield
 

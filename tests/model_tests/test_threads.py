@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from ensemble_search import Classifier
 from ensemble_search.model import classifier, threads
+from ensemble_search.training.workers.borrowing import as_worker
 from tests import toy
 
 
@@ -34,6 +35,11 @@ def test_calls_that_overlap_put_the_threads_back():
     with second:
         first.__exit__(None, None, None)
     assert counts() == {2}
+
+
+def test_a_call_beside_a_job_of_a_search_leaves_it_its_threads():
+    with as_worker(2, with_torch=False), threads.threads_for(1):
+        assert counts() == {2}
 
 
 def test_a_call_that_fails_puts_the_threads_back():

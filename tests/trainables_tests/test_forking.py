@@ -19,10 +19,11 @@ def logits():
     return [member.logits(texts) for member in classifier.members.values()]
 
 classifier = Classifier.load(sys.argv[1])
-expected = logits()
+expected, intent = logits(), classifier.predict(["play a song"])[0]["intent"]
 for frees in False, True:
     if os.fork() == 0:
         signal.alarm(60)
+        assert classifier.predict(["play a song"])[0]["intent"] == intent
         np.testing.assert_allclose(logits(), expected, atol=1e-4)
         if frees:
             del classifier

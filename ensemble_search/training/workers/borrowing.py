@@ -9,6 +9,8 @@ from unittest.mock import patch
 
 import numpy as np
 
+from ensemble_search.model.threads import LIMITING
+
 # threadpoolctl sets the first as it is imported, and torch the second as it makes an optimiser.
 _SET_BY_LIBRARIES = ("KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR")
 
@@ -16,7 +18,7 @@ _SET_BY_LIBRARIES = ("KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR")
 @contextmanager
 def as_worker(threads: int, with_torch: bool) -> Iterator[None]:
     """The number of threads changes the last bits of sums, so a member is the same only if that is."""
-    with ExitStack() as stack:
+    with LIMITING, ExitStack() as stack:
         for name in _SET_BY_LIBRARIES:
             if name not in os.environ:
                 stack.callback(os.environ.pop, name, None)
