@@ -16,6 +16,7 @@ PAGE = Path(__file__).parents[2] / "docs/how-to/notebook.md"
 def test_its_examples_run_and_ray_data_needs_no_folder(local_ray, tmp_path, monkeypatch):
     import ray.data
 
+    monkeypatch.setenv("RAY_DATA_USAGE_DISABLED", "1")  # or it keeps asking a Prometheus on localhost
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ensemble_search, "search", partial(ensemble_search.search, members="tfidf"))  # no download
     toy.write_csv("train.csv", toy.rows())

@@ -52,6 +52,8 @@ def test_the_command_deploys_swaps_and_leaves_the_model_serving(cluster, port, t
     def command(model, port=port):
         arguments = [*SERVE, model, f"--port={port}", f"--address={cluster}"]
         variables = {**os.environ, "ENSEMBLE_SEARCH_TOKEN": TOKEN, "RAY_AUTH_TOKEN": LOCAL_TOKEN}
+        # This cluster listens on loopback alone. Ray would look up the machine's own address, and dial that.
+        variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         return subprocess.run(arguments, env=variables, capture_output=True, text=True, timeout=400)
 
     def served():
