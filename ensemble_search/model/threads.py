@@ -8,7 +8,8 @@ from threading import Lock
 from typing import Any
 
 _FEW_TEXTS = 32
-_SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"
+# threadpoolctl sets the first as it is imported, and torch the second as it makes an optimiser.
+_SET_BY_LIBRARIES = ("KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR")
 LIMITING = Lock()
 """A limit on threads is the whole process's, so only one caller at a time may set it and put it back."""
 
@@ -22,11 +23,18 @@ def threads_for(texts: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def keeping_environment() -> Iterator[None]:
+    """The variables that libraries set inside are taken out of the caller's environment again."""
+    with ExitStack() as stack:
+        for name in _SET_BY_LIBRARIES:
+            if name not in os.environ:
+                stack.callback(os.environ.pop, name, None)
+        yield
+
+
 @cache
 def _blas() -> Any:
-    was_set = _SET_ON_IMPORT in os.environ
-    from threadpoolctl import ThreadpoolController
-
-    if not was_set:
-        os.environ.pop(_SET_ON_IMPORT, None)
+    with keeping_environment():
+        from threadpoolctl import ThreadpoolController
     return ThreadpoolController().select(user_api="blas")

@@ -6,7 +6,6 @@ from threadpoolctl import threadpool_limits
 from ensemble_search import Classifier
 from ensemble_search.model import classifier, threads
 from ensemble_search.training.workers.borrowing import as_worker
-from tests import toy
 
 
 def counts():
@@ -22,8 +21,8 @@ def two_threads():
 
 
 @pytest.mark.parametrize(("texts", "during"), [(1, 1), (100, 2)])
-def test_only_a_few_texts_are_held_to_one_thread(texts, during, tmp_path, monkeypatch):
-    loaded, seen, scores = Classifier.load(toy.build_model(tmp_path / "model")), set(), classifier.scores
+def test_only_a_few_texts_are_held_to_one_thread(texts, during, tiny_model, monkeypatch):
+    loaded, seen, scores = Classifier.load(tiny_model), set(), classifier.scores
     monkeypatch.setattr(classifier, "scores", lambda *given: seen.update(counts()) or scores(*given))
     loaded.predict(["will it rain"] * texts)
     assert (seen, counts()) == ({during}, {2})

@@ -1,6 +1,5 @@
 """Making the calling process compute as a worker does, and then leaving it as it was."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,19 +8,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ensemble_search.model.threads import LIMITING
-
-# threadpoolctl sets the first as it is imported, and torch the second as it makes an optimiser.
-_SET_BY_LIBRARIES = ("KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR")
+from ensemble_search.model.threads import LIMITING, keeping_environment
 
 
 @contextmanager
 def as_worker(threads: int, with_torch: bool) -> Iterator[None]:
     """The number of threads changes the last bits of sums, so a member is the same only if that is."""
-    with LIMITING, ExitStack() as stack:
-        for name in _SET_BY_LIBRARIES:
-            if name not in os.environ:
-                stack.callback(os.environ.pop, name, None)
+    with LIMITING, keeping_environment(), ExitStack() as stack:
         # A worker's warnings are not shown, and the caller's filters would turn some into failed jobs.
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
