@@ -10,15 +10,19 @@ from typing import Any
 _FEW_TEXTS = 32
 # threadpoolctl sets the first as it is imported, and torch the second as it makes an optimiser.
 _SET_BY_LIBRARIES = ("KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR")
-LIMITING = Lock()
+limiting = Lock()
 """A limit on threads is the whole process's, so only one caller at a time may set it and put it back."""
+
+if hasattr(os, "register_at_fork"):
+    # The thread that holds the lock is not in a forked child, and so would never release it.
+    os.register_at_fork(after_in_child=lambda: globals().update(limiting=Lock()))
 
 
 @contextmanager
 def threads_for(texts: int) -> Iterator[None]:
     with ExitStack() as stack:
-        if texts <= _FEW_TEXTS and LIMITING.acquire(blocking=False):
-            stack.callback(LIMITING.release)
+        if texts <= _FEW_TEXTS and limiting.acquire(blocking=False):
+            stack.callback(limiting.release)
             stack.enter_context(_blas().limit(limits=1))
         yield
 

@@ -1,5 +1,9 @@
 """A few texts are computed on one thread, and the program keeps its own threads."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -47,3 +51,22 @@ def test_a_call_that_fails_puts_the_threads_back():
     assert counts() == {2}
     with threads.threads_for(1):
         assert counts() == {1}
+
+
+FORK = """
+import os, signal
+from ensemble_search.model.threads import threads_for
+from ensemble_search.training.workers.borrowing import as_worker
+
+with threads_for(1):
+    if os.fork() == 0:
+        signal.alarm(30)
+        with as_worker(1, with_torch=False):
+            os._exit(0)
+print(os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_a_child_that_is_forked_during_a_call_can_search():
+    assert subprocess.check_output([sys.executable, "-c", FORK], text=True).split() == ["0"]

@@ -8,13 +8,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ensemble_search.model.threads import LIMITING, keeping_environment
+from ensemble_search.model import threads as process_threads
 
 
 @contextmanager
 def as_worker(threads: int, with_torch: bool) -> Iterator[None]:
     """The number of threads changes the last bits of sums, so a member is the same only if that is."""
-    with LIMITING, keeping_environment(), ExitStack() as stack:
+    with process_threads.limiting, process_threads.keeping_environment(), ExitStack() as stack:
         # A worker's warnings are not shown, and the caller's filters would turn some into failed jobs.
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(np.errstate(all="ignore"))
