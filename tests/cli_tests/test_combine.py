@@ -112,6 +112,8 @@ def test_a_file_is_read_however_it_was_saved(capsys, form):
         (lambda table: numbered(table).set_axis([*(f"LABEL_{n}" for n in range(4)), "label"], axis=1), None),
         (numbered, "positions of the columns of scores, from 0"),
         (lambda table: numbered(table, first=1), "positions of the columns of scores, from 1"),
+        (lambda table: numbered(table).set_axis(["V1", "V2", "V3", "V4", "label"], axis=1), "of scores, from 0"),
+        (lambda table: numbered(table, first=1).set_axis([0, 1, 2, 3, "label"], axis=1), "of scores, from 1"),
     ],
 )
 def test_labels_may_be_numbers(capsys, change, warning):

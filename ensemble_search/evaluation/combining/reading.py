@@ -106,8 +106,12 @@ def _score_columns(file: str, columns: dict[str, Cells], labels: set[str], warni
     prefix = max(sorted(prefixes, key=len), key=prefixes.__getitem__, default="")
     named = {column.removeprefix(prefix): column for column in columns if column.startswith(prefix)}
     found = {intent: column for intent, column in named.items() if intent in labels or _holds_scores(column, columns)}
-    if 2 * len(labels & found.keys()) <= len(labels) and all(map(str.isdecimal, labels)):
+    # R's V1 to Vn may stand for the labels 0 to n - 1, and LABEL_0 and its like for labels that count from 1.
+    counts = [{str(number + first) for number in range(len(found))} for first in (0, 1)]
+    shifted = found.keys() in counts and not labels <= found.keys() and any(labels <= each for each in counts)
+    if (shifted or 2 * len(labels & found.keys()) <= len(labels)) and all(map(str.isdecimal, labels)):
         usable = [column for column in columns if _holds_scores(column, columns)]
+        usable = [found[number] for number in sorted(found, key=int)] if shifted else usable
         first = int("0" not in labels and str(len(usable)) in labels)
         found = {str(number): column for number, column in enumerate(usable, first)}
         warnings.append(f"{file}: the labels are taken to be the positions of the columns of scores, from {first}.")
