@@ -94,6 +94,16 @@ def test_values_that_do_not_go_together_are_never_tried():
     assert {(each.query_factor, each.label_factor) for each in tried} == {(True, True), (True, False), (False, False)}
 
 
+@pytest.mark.parametrize(("setting", "goes_on"), [("dropout", False), ("schedule.label_smoothing", True)])
+def test_a_lagging_trial_is_stopped_unless_its_settings_alone_raise_the_loss(setting, goes_on):
+    study = study_of(3, changes={setting: {"low": 0, "high": 0.3}}, recipe=compact_size("cnn"))
+    for loss in 1.0, 1.0, 2.0:
+        job = study.ask()
+        answers = [study.goes_on(job, epoch, loss) for epoch in (1, 2, 3)]
+        study.tell(job, result(job, 0.5))
+    assert answers == [True, True, goes_on]
+
+
 def test_free_workers_go_to_other_studies_and_then_wait_for_results():
     studies = [study_of(24, name="a"), study_of(8, name="b")]
     queue = TuningQueue(studies, float("inf"), lambda study, record: None)

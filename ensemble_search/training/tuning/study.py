@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _LEAST_GAIN = 0.01
 # A trial learns only from those that have ended, so a study never runs more than this share of its trials at once.
 _SHARE_AT_ONCE, _LEAST_AT_ONCE = 0.25, 4
+# These move an epoch's loss whatever the accuracy, so trials that differ in them cannot be compared before they end.
+_SKEW_THE_LOSS = ("schedule.label_smoothing", "scale")
 
 
 @dataclass
@@ -84,7 +86,8 @@ class Study:
         # Stopping after the last epoch would save nothing, and lose the score.
         fields = job.recipe.model_dump()
         is_last = epoch == fields.get("schedule", fields).get("epochs")
-        return is_last or job.recipe == self.space.start or not running.trial.should_prune()
+        is_skewed = any(path in self.space.settings for path in _SKEW_THE_LOSS)
+        return is_last or is_skewed or job.recipe == self.space.start or not running.trial.should_prune()
 
     def tell(self, job: Job, result: JobResult) -> TrialRecord:
         running = self.open.pop(job.name)

@@ -62,10 +62,9 @@ class Tuner:
         baseline = Job(name=name, recipe=space.start, seed=seed, held_out=held_out, keeps="score", metric=metric)
         rows = 0 if len(held_out) == plan.data.rows.fold_count > 1 else len(plan.data.split(baseline).watch)
         if rows < (_LEAST_ROWS_FOR_OWN_SPACE if space.own else _LEAST_ROWS):
-            what = f"The space of {name} was not searched, so it has one of its values"
-            self.notes.add(
-                f"{what if space.own else 'Nothing was tuned'}: there are too few rows to set some aside for it."
-            )
+            own = f"The space of {name} was not searched, so it has one of its values"
+            what = own if space.own else "The built-in ranges were not searched"
+            self.notes.add(f"{what}: there are too few rows to set some aside for tuning.")
             return None
         trials = (plan.config.trials or _TRIALS_FOR_OWN_SPACE) if space.own else this.trials
         records = self._stored(baseline, space)
