@@ -137,6 +137,14 @@ def test_members_that_guesses_make_worse_stay_as_they_were(few_folds, tmp_path, 
     assert "--unlabelled was not used for tfidf: with guessed labels, accuracy" in " ".join(trainer.notes)
 
 
+@pytest.mark.parametrize(("metric", "title"), [("macro-f1", "macro-F1"), ("log-loss", "accuracy")])
+def test_guesses_are_judged_by_the_metric_that_was_asked_for(metric, title, tmp_path):
+    trainer = trained(planned(tmp_path, metric=metric), tmp_path / "run")
+    pool = trainer.candidates.pool(Run(tmp_path / "run"), trainer.candidates.members())
+    (note,) = (each for each in trainer.notes if f"{title} on held-out rows went from" in each)
+    assert f"{pool.metric.score(pool.guesses['tfidf'], pool.gold):.1%}" in note
+
+
 def test_logs_lose_the_texts_of_labelled_and_test_rows(tmp_path):
     plan = planned(tmp_path, toy.rows(), ["HELLO  there", "A test text", "new text", "New text", "new text"])
     assert [text.lower() for text in plan.data.logs] == ["new text"]

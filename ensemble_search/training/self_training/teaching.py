@@ -13,6 +13,7 @@ from ensemble_search.training.candidates import Candidate, Candidates
 from ensemble_search.training.planning.plan import SearchPlan
 from ensemble_search.training.tracker import JobTracker
 from trainables.catalog import AnyRecipe
+from trainables.objective import Metric
 
 _TOLERATED_LOSS = 0.01
 """A smaller fall of the score on the select rows is mostly chance."""
@@ -71,6 +72,12 @@ class SelfTraining:
         found = [self.run.guessed(self.tracker.key(job)).familiarity for job in self._finished()]
         return np.mean(found, axis=0).tolist() if found else None
 
+    @property
+    def _metric(self) -> Metric:
+        """The search's, if it is a share: only that can fall by a point."""
+        name = self.plan.selection.metric
+        return Metric(self.plan.data.rows.objective, None if name == "log-loss" else name)
+
     def _finished(self) -> list[Job]:
         return [job for job in self._guessing.values() if self.tracker.completion(job)]
 
@@ -87,7 +94,7 @@ class SelfTraining:
 
     def _keep_unless_worse(self, plain: Sequence[Candidate], students: Sequence[Candidate], names: str) -> None:
         before, after = self._score_with(plain), self._score_with(students)
-        change = f"{self.plan.data.rows.objective.metric} on held-out rows went from {before:.1%} to {after:.1%}"
+        change = f"{self._metric.title} on held-out rows went from {before:.1%} to {after:.1%}"
         if after < before - _TOLERATED_LOSS:
             self._score_with(plain)
             self.notes.add(f"--unlabelled was not used for {names}: with guessed labels, {change}.")
@@ -102,4 +109,4 @@ class SelfTraining:
         """Put these in the place of their namesakes, and score the weighted mean of the pool."""
         self.candidates.planned |= {each.name: each for each in members}
         pool = self.candidates.pool(self.run, self.candidates.members())
-        return pool.objective.score(Weights(pool).cross_fitted(), pool.gold)
+        return self._metric.score(Weights(pool).cross_fitted(), pool.gold)
