@@ -6,6 +6,7 @@ Members train on some rows of a training file, and are judged on others. The ens
 import argparse
 import random
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
@@ -104,7 +105,7 @@ def main() -> None:
         entries = [MemberInfo(name=name, architecture=name, cost=1, cheap=name in frozen) for name in logits]
         pool = Pool.of(entries, logits, labels[count:], np.arange(count, len(texts)), goal=None)
         weights, name = Weights(pool), next(iter(added), "")
-        view = pool.cross_fitted(lambda part, weights=weights, names=list(logits): weights.rule(names, part))
+        view = pool.cross_fitted(partial(weights.rule, list(logits)))
         alone, together = pool.correct[name or pool.best_single()].mean(), pool.is_right(view.guesses).mean()
         print(f"| {name or 'nothing'} | {100 * alone:.2f} | {100 * together:.2f} | {view.losses.mean():.4f} |")
 
