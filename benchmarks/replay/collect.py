@@ -30,7 +30,7 @@ SETS = ("banking77", "hwu64", "smp2017", "snips", "atis")
 FAST = ("tfidf", "small-logistic", "small-kernel")
 POOLS = {
     # Members; sets; and the draws of each size, where 0 stands for all rows.
-    "fast": (FAST, SETS, {30: 20, 100: 12, 300: 6, 1000: 3, 0: 1}),
+    "fast": (FAST, SETS, {30: 120, 100: 40, 300: 12, 1000: 4, 0: 1}),
     "wide": (
         (*FAST, "large-logistic", "large-kernel", "cnn"),
         ("atis", "hwu64"),
