@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ensemble_search.data import limits
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label, separate_intents
@@ -25,6 +25,14 @@ _MARKUP = (
 )
 # {name}, {{Order Number}}, [city : Oslo], [Oslo](city) and (Oslo)[@city, to]
 _MARKED = re.compile(r"\{[@$]?[^\W\d][\w .:=-]{0,60}\}|\[\w{1,60} : |\w\]\(\w{1,60}(?:\)|:\w)|\)\[@\w")
+
+
+Pick = Literal["given", "added", "random", "hard", "correction", "written", "feedback", "llm", "description"]
+"""How a row came to be labelled, which settles what it may decide.
+
+`given` rows are DATA's, and `added` ones the new texts of a plain `--add` file. `random` and `hard` ones are traffic,
+drawn by chance or picked for being hard. The rest only ever train.
+"""
 
 
 class Example(NamedTuple):
@@ -90,6 +98,8 @@ class Dataset:
     """The label of the rows that the data itself marks as out of scope, if there are any."""
     assistant: Assistant | None = None
     """Set if the rows came from Rasa's files."""
+    picks: Sequence[Pick] = ()
+    """How each row was picked. Empty if all are `given`."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -281,6 +291,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         row_intents=column("row_intents", ()),
         entities=column("entities", ()),
         templates=column("templates", ""),
+        picks=column("picks", "given"),
         lists=merge_lists(each for part in parts for each in part.lists),
         oos_label=next((part.oos_label for part in parts if part.oos_label), None),
         assistant=next((part.assistant for part in parts if part.assistant), None),
