@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 
 from ensemble_search.errors import UserError, needing_packages
 from ensemble_search.forks import delaying_forks
+from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_state
 from ensemble_search.model.entities.extractor import Extractor
 from ensemble_search.model.folder import verify
 from ensemble_search.model.held import HeldFiles
@@ -31,7 +33,7 @@ from trainables.encoders.encoder import Encoders
 from trainables.entity_lists.gazetteer import Lookup
 from trainables.member import Member, Tagger
 from trainables.plugins.installed import PluginError
-from trainables.text import EDGE, clean
+from trainables.text import EDGE, MAX_CHARACTERS, clean
 
 _TEXTS_PER_PASS = 2048
 
@@ -60,14 +62,25 @@ class Classifier:
         """The intents' names, in the order of the columns of `predict_proba`."""
         return list(self.manifest.intents)
 
-    def predict(self, texts: Iterable[str]) -> list[Prediction]:
+    def predict(
+        self,
+        texts: Iterable[str],
+        *,
+        now: str | datetime | None = None,
+        among: Iterable[str] | None = None,
+        expect: str | None = None,
+    ) -> list[Prediction]:
         """Return a dict for each text, in order, with `text`, `intent`, `confidence`, `ranking` and `familiarity`.
 
         A model that finds entities adds `entities`, and a multi-label one `intents`. Old models lack `familiarity`.
+
+        `now` is the user's time, which anchors dates. `among` lists the intents that can apply. `expect` is the entity
+        type that the bot has just asked for, as "city" or "city:to". An unknown name raises ValueError.
         """
         texts = _as_list(texts, "predict")
+        state = dialogue_state(self.manifest, now=now, among=among, expect=expect)
         with threads_for(len(texts)):
-            return answer(self, texts).predictions
+            return answer(self, texts, [state] * len(texts)).predictions
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """Return each intent's probability, (texts, intents), even for a rejected text. A blank text gets zeros."""
@@ -89,9 +102,12 @@ class Classifier:
         with delaying_forks(), self._locks[os.getpid()]:
             yield
 
-    def _decide(self, sent: Sequence[str], tags: bool = True) -> tuple[Decision, list[list[Entity]]]:
+    def _decide(
+        self, sent: Sequence[str], states: Sequence[DialogueState] | None = None, *, tags: bool = True
+    ) -> tuple[Decision, list[list[Entity]]]:
         """Decide the intents of one pass of texts and, with `tags`, find their entities."""
         texts = list(map(clean, sent))  # as the readers did with the training texts
+        states = states or [NO_STATE] * len(texts)
         manifest = self.manifest
         respelt = _with_known_emoji(manifest, texts)
 
@@ -198,17 +214,22 @@ def decide_and_tag(classifier: Classifier, texts: Sequence[str]) -> tuple[Decisi
     return Decision.join(decisions), list(chain(*entities))
 
 
-def answer(classifier: Classifier, texts: Sequence[str]) -> Answers:
-    """Predict any texts, blank ones too, and say at which stage each left the cascade."""
+def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[DialogueState] | None = None) -> Answers:
+    """Predict any texts, blank ones too, each in its own state, and say at which stage each left the cascade."""
     manifest = classifier.manifest
     answers = Answers([blank(manifest, text) for text in texts], [-1] * len(texts))
     for rows in _nonblank_passes(texts):
         some = [texts[row] for row in rows]
-        decision, entities = classifier._decide(some)
+        decision, entities = classifier._decide(some, states and [states[row] for row in rows])
         made = predictions(manifest, some, decision, entities)
         for row, prediction, stage in zip(rows, made, decision.stages.tolist(), strict=True):
             answers.predictions[row], answers.stages[row] = prediction, stage
     return answers
+
+
+def characters_read(text: str) -> int:
+    """Count the characters that members read to answer a text, which is a quick measure of its work."""
+    return min(len(text), MAX_CHARACTERS)
 
 
 def _with_known_emoji(manifest: Manifest, texts: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """What a model answers for one text. A prediction is a plain dict, and these types also make its OpenAPI schema."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NotRequired, cast
+from typing import Annotated, Literal, NotRequired, cast
 
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
@@ -17,6 +17,18 @@ RANKING_LENGTH = 10
 
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Offset = Annotated[int, Field(ge=0)]
+
+# An interval has `from` and `to`, and every other kind a `value`.
+Resolved = TypedDict(
+    "Resolved",
+    {
+        "kind": str,
+        "value": NotRequired[int | float | str],
+        "currency": NotRequired[str],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+    },
+)
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -34,6 +46,13 @@ class Entity(TypedDict):
     confidence: Confidence
     role: NotRequired[str]
     group: NotRequired[str]
+    resolved: NotRequired[Resolved]
+    """The number, amount, date or other value that its text stands for, if it can be read as one."""
+
+
+class Passage(TypedDict):
+    start: Offset
+    end: Offset
 
 
 class RankedIntent(TypedDict):
@@ -64,6 +83,10 @@ class Prediction(TypedDict):
     """In text order. Only from a model that finds entities."""
     factors: NotRequired[Factors | None]
     """Null where `intent` is. Only from a model with a factor table."""
+    passage: NotRequired[Passage]
+    """The part that decided the intent. Only for a text too long to read at once."""
+    source: NotRequired[Literal["label", "fallback"]]
+    """Only if the members did not decide: the user labelled this text, or the fallback LLM answered."""
 
 
 def as_entities(sent: str, found: Sequence[Found], lookup: Lookup) -> list[Entity]:
