@@ -31,7 +31,7 @@ ORDER = {
     "ensemble_search": [
         *(
             "errors",
-            "progress forks families",
+            "progress forks families llm",
             "threads",
             "storage",
             "model",

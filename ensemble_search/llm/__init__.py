@@ -1,0 +1,1 @@
+"""One client, by which the teacher and the fallback ask an LLM which intent a message has."""
