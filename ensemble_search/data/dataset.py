@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -69,7 +69,14 @@ class Assistant(NamedTuple):
     """The pipeline in config.yml."""
 
 
-Item = Example | EntityList | Assistant
+class Description(NamedTuple):
+    """What an intent means, in words. It makes the intent known, even with no example and a blank text."""
+
+    intent: str
+    text: str
+
+
+Item = Example | EntityList | Assistant | Description
 """What readers yield."""
 
 
@@ -100,6 +107,8 @@ class Dataset:
     """Set if the rows came from Rasa's files."""
     picks: Sequence[Pick] = ()
     """How each row was picked. Empty if all are `given`."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """By intent, which may have no row. A blank one says only that there is such an intent."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -172,7 +181,7 @@ def to_dataset(
     labels, files, lines, row_intents = [], [], [], []
     entities: dict[int, Spans] = {}
     templates: dict[int, str] = {}
-    others: list[EntityList | Assistant] = []
+    others: list[Item] = []
     notes: Notes = defaultdict(list)
     outside = options.oos_label or OUT_OF_SCOPE_LABEL
     oos_label = None
@@ -220,9 +229,11 @@ def to_dataset(
         lists=lists,
         oos_label=oos_label,
         assistant=next((each for each in others if isinstance(each, Assistant)), None),
+        descriptions=_descriptions((each for each in others if isinstance(each, Description)), name),
     )
-    if len(dataset.intents) > limits.MAX_INTENTS:
-        advice = f"Its first label is {quote(labels[0])}; if that is no intent, set --label-column."
+    if len({*dataset.intents, *dataset.descriptions}) > limits.MAX_INTENTS:
+        first = next(iter(labels or dataset.descriptions))
+        advice = f"Its first label is {quote(first)}; if that is no intent, set --label-column."
         raise limits.exceeded(name, limits.MAX_INTENTS, "intents", advice)
     _require_few_types(dataset, name)
     return dataset
@@ -257,6 +268,17 @@ def _label_entity_only_rows(items: Iterable[Item], options: ReadOptions) -> Iter
     else:
         only_entities = any(row.entities for row in unlabelled)
     yield from (row._replace(intents=(NO_INTENT_LABEL,)) if only_entities else row for row in unlabelled)
+
+
+def _descriptions(items: Iterable[Description], name: str) -> dict[str, str]:
+    """Clean the descriptions, and join those that one intent has several of."""
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    for item in items:
+        if len(intent := normalise_label(item.intent)) > limits.MAX_LABEL_LENGTH:
+            raise limits.label_too_long(name)
+        if intent:
+            found[intent][clean(item.text[: limits.MAX_TEXT_LENGTH])] = None
+    return {intent: " ".join(filter(None, texts))[: limits.MAX_TEXT_LENGTH] for intent, texts in found.items()}
 
 
 def _usable_lists(lists: Iterable[EntityList], name: str) -> tuple[tuple[EntityList, ...], list[str]]:
@@ -295,6 +317,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         lists=merge_lists(each for part in parts for each in part.lists),
         oos_label=next((part.oos_label for part in parts if part.oos_label), None),
         assistant=next((part.assistant for part in parts if part.assistant), None),
+        descriptions={intent: text for part in parts for intent, text in part.descriptions.items()},
     )
 
 

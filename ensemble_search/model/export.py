@@ -8,6 +8,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from pydantic import Field
+
 from ensemble_search.errors import UserError
 from ensemble_search.model.agreement import SavedMember, changed_members, changed_taggers
 from ensemble_search.model.characters import KnownCharacters
@@ -45,6 +47,7 @@ class ModelInfo(Frozen):
     exact_encoders: tuple[str, ...] = ()
     entity_types: tuple[str, ...] = ()
     retrieval_intents: tuple[str, ...] = ()
+    descriptions: dict[str, str] = Field(default_factory=dict)
     gazetteer: Gazetteer = Gazetteer()
     trained: SeenTexts = SeenTexts()
     logs: SeenLogs = SeenLogs()

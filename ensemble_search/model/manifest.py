@@ -48,6 +48,8 @@ class Manifest(Frozen):
     """Those that the model can find."""
     retrieval_intents: tuple[str, ...] = ()
     """Of data from Rasa's files: `faq`, if the intents include `faq/hours`."""
+    descriptions: dict[str, str] = Field(default_factory=dict)
+    """Of those of its intents that have one."""
     tagging: Tagging | None = None
     gazetteer: Gazetteer = Gazetteer()
     trained: SeenTexts = SeenTexts()

@@ -62,6 +62,7 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
         exact_encoders=exact_encoders(found),
         entity_types=data.entities.tags.entities if data.entities and taggers else tuple(gazetteer.reliability),
         retrieval_intents=plan.known.retrieval_intents,
+        descriptions={name: text for name in data.rows.intents if (text := plan.known.descriptions.get(name))},
         gazetteer=gazetteer,
         characters=KnownCharacters.of(data.rows.texts),
         trained=SeenTexts.of(data.rows.texts),
