@@ -84,11 +84,15 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE", parser=local_path, help="Write the table with its predictions here.")
     ] = None,
+    now: Annotated[str | None, Option(metavar="TIME", help="The ISO 8601 time that anchors dates.")] = None,
+    among: Annotated[str | None, Option(metavar="A,B", help="The only intents that can apply.")] = None,
+    expect: Annotated[str | None, Option(metavar="ENTITY", help="The entity type that the bot asked for.")] = None,
 ) -> None:
     """Print one line of JSON for each utterance, in order."""
     from ensemble_search.cli.predict import predict_rows
 
-    predict_rows(model, None if file == Path("-") else file, ReadOptions(text_column, encoding=encoding), out)
+    options = ReadOptions(text_column, encoding=encoding)
+    predict_rows(model, None if file == Path("-") else file, options, out, now=now, among=among, expect=expect)
 
 
 @app.command()
