@@ -7,6 +7,8 @@ from ray import serve
 
 from ensemble_search.model.remote import local_model
 from ensemble_search.storage.uri import locate
+from serve_app.http.auth import TokenCheck
+from serve_app.http.options import Options
 from serve_app.launch import releases, replica
 from serve_app.launch.proxies import on_head
 
@@ -36,4 +38,4 @@ def build(arguments: Arguments) -> serve.Application:
 def _publish(model: str | Path) -> releases.Release:
     location = locate(model)
     with local_model(location.expanduser() if isinstance(location, Path) else location) as folder:
-        return releases.publish(folder)
+        return releases.publish(folder, Options(token=TokenCheck.from_environment()))

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 
@@ -11,8 +12,17 @@ from ensemble_search.model.prediction import Prediction
 from serve_app.http.metrics import CountsCollector
 from serve_app.http.rasa.routes import routes as rasa_routes
 from serve_app.http.rasa.schemas import VERSION
-from serve_app.http.routing import LeanRoute, Service, openapi_options, parse, read_body, reply
-from serve_app.http.schemas import Health, Predictions, PredictRequest
+from serve_app.http.routing import (
+    MODEL_HEADER,
+    LeanRoute,
+    Service,
+    openapi_options,
+    parse,
+    read_body,
+    reply,
+    warn_of_unknown_keys,
+)
+from serve_app.http.schemas import Ok, Predictions, PredictRequest
 
 
 def _openapi_with_security_schemes(api: FastAPI) -> dict[str, Any]:
@@ -28,18 +38,28 @@ def create_api(service: Service) -> FastAPI:
     # FastAPI's own /docs would run a script from a CDN, on a page where the token is typed.
     api = FastAPIOffline(title="Ensemble Search", version=VERSION, redoc_url=None)
     api.router.route_class = LeanRoute
-    api.state.counts = service.batcher.counts
+    api.state.service = service
+    if service.options.origins:
+        api.add_middleware(
+            CORSMiddleware,
+            allow_origins=service.options.origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=[MODEL_HEADER, "Retry-After", "Warning"],
+        )
 
     @api.post("/predict", response_model=Prediction | Predictions, **openapi_options(PredictRequest))
     async def predict(request: Request) -> Response:
         """The intents and entities of one text, or of each text in a batch."""
         service.require_token(request)
         body = parse(PredictRequest, await read_body(request))
+        warn_of_unknown_keys(request, body)
+        state = service.state(now=body.now, among=body.among, expect=body.expect)
         if "texts" in body.model_fields_set:
-            return reply({"predictions": await service.predict(body.texts)})
-        return reply((await service.predict([body.text]))[0])
+            return reply({"predictions": await service.predict(request, body.texts, state)})
+        return reply((await service.predict(request, [body.text], state))[0])
 
-    @api.get("/health", response_model=Health)
+    @api.get("/health", response_model=Ok)
     async def health(request: Request) -> Response:
         """Answers once a model is loaded and warm. It needs no token."""
         return reply({"status": "ok"})

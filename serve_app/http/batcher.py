@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 
 from ensemble_search.model.classifier import Answers
+from ensemble_search.model.dialogue import NO_STATE, DialogueState
 from ensemble_search.model.prediction import Prediction
 from serve_app.http.lanes import Batch, Lanes, Ticket
 from serve_app.http.metrics import Counts
@@ -16,6 +17,7 @@ from serve_app.http.metrics import Counts
 logger = logging.getLogger(__name__)
 
 _Rows = dict[Ticket, list[int]]
+_Answer = Callable[[Sequence[str], Sequence[DialogueState]], Answers]
 
 
 class ModelError(Exception):
@@ -25,9 +27,7 @@ class ModelError(Exception):
 class Batcher:
     """Runs `answer` on `thread`, which fetches its own batches: a busy event loop would leave it idle between them."""
 
-    def __init__(
-        self, answer: Callable[[Sequence[str]], Answers], thread: Executor, counts: Counts | None = None
-    ) -> None:
+    def __init__(self, answer: _Answer, thread: Executor, counts: Counts | None = None) -> None:
         self._answer = answer
         self._thread = thread
         self.counts = counts or Counts()
@@ -37,12 +37,14 @@ class Batcher:
         self._lanes = Lanes()
         self._working = False
 
-    async def predict(self, texts: Sequence[str], *, patient: bool = False) -> list[Prediction]:
+    async def predict(
+        self, texts: Sequence[str], state: DialogueState = NO_STATE, *, patient: bool = False
+    ) -> list[Prediction]:
         """Queue texts, and await their predictions. Raises ModelError or, unless `patient`, OverloadedError at once."""
         if not texts:
             return []
         loop = asyncio.get_running_loop()
-        ticket = Ticket(texts)
+        ticket = Ticket(texts, state)
         with self._lock:
             self._lanes.admit(ticket, patient=patient)
             idle = not self._working
@@ -74,8 +76,10 @@ class Batcher:
 
     def _run_batch(self, parts: _Rows, loop: asyncio.AbstractEventLoop) -> None:
         """Answer a batch and deliver it. If the model raises, retry each request alone, and fail those at fault."""
+        texts = [ticket.texts[row] for ticket, rows in parts.items() for row in rows]
+        states = [ticket.state for ticket, rows in parts.items() for _ in rows]
         try:
-            answers = self._answer([ticket.texts[row] for ticket, rows in parts.items() for row in rows])
+            answers = self._answer(texts, states)
         except BaseException as error:  # A panic in a library written in Rust is no Exception.
             if len(parts) > 1:
                 # Find the request at fault, and spare its neighbours.

@@ -8,8 +8,9 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ensemble_search.model.classifier import characters_read
+from ensemble_search.model.dialogue import NO_STATE, DialogueState
 from serve_app.http.schemas import MAX_TEXTS
-from trainables.text import MAX_CHARACTERS
 
 BATCH_TEXTS = 64
 LANE_REQUESTS = 256
@@ -33,10 +34,10 @@ class OverloadedError(Exception):
 class Ticket:
     """A request's place in a lane."""
 
-    __slots__ = ("texts", "waiting", "work")
+    __slots__ = ("state", "texts", "waiting", "work")
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.texts = texts
+    def __init__(self, texts: Sequence[str], state: DialogueState = NO_STATE) -> None:
+        self.texts, self.state = texts, state
         self.work = sum(map(_work_of, texts))
         # Texts of a like length share a pass of the encoder.
         self.waiting = sorted(range(len(texts)), key=lambda row: len(texts[row]))
@@ -130,5 +131,4 @@ class Lanes:
 
 
 def _work_of(text: str) -> int:
-    """Estimate a text's work from its length. No member reads past MAX_CHARACTERS."""
-    return _TEXT_WORK + min(len(text), MAX_CHARACTERS)
+    return _TEXT_WORK + characters_read(text)

@@ -5,7 +5,9 @@ import codecs
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
@@ -14,33 +16,39 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 
+from ensemble_search.errors import UserError
+from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_state
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Prediction
-from serve_app.http.auth import TokenCheck
 from serve_app.http.batcher import Batcher, ModelError
 from serve_app.http.lanes import OverloadedError
 from serve_app.http.metrics import Counts
+from serve_app.http.options import Options
 from serve_app.http.schemas import MAX_BODY_BYTES, RETRY_AFTER_SECONDS, TOO_BUSY, Problem
 
 BODY_SECONDS = 20
 REQUEST_SECONDS = 60
+MODEL_HEADER = "X-Model-Id"
 
 _REFUSALS = {
     400: "The body is empty, or is not JSON.",
     401: "The token is missing or wrong.",
     408: "The request took too long.",
     413: "The body is too large.",
-    422: "A field is missing, has the wrong type, or is too long.",
+    422: "A field is missing, has the wrong type, is too long, or names what the model does not know.",
     429: "The server is too busy to answer this soon. Try again after the seconds in Retry-After.",
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_AFTER_SECONDS)}}
 _HUNG_UP = 499
+# Proxies refuse a long header.
+_WARNED_KEYS = 8
+_WARNED_CHARACTERS = 60
 
 Body = TypeVar("Body", bound=BaseModel)
 
 
 class RefusalError(Exception):
-    """An answer other than 200. Its reason never quotes the request."""
+    """An answer other than 200. Its reason never quotes a text."""
 
     def __init__(self, status: int, reason: str) -> None:
         self.status = status
@@ -53,25 +61,39 @@ class Service:
 
     manifest: Manifest
     name: str
-    token: TokenCheck | None
+    options: Options
     batcher: Batcher
     all_counts: Callable[[], Awaitable[dict[str, Counts]]]
     """The counts of every replica, by its name."""
 
     def require_token(self, request: Request) -> None:
         """Refuse a request that has the server's token in neither its Authorization header nor its query."""
-        if self.token is None:
+        token = self.options.token
+        if token is None:
             return
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         # Starlette decoded the header's bytes as Latin-1.
-        in_header = scheme.lower() == "bearer" and self.token.accepts(bearer.strip().encode("latin-1"))
-        if not in_header and not self.token.accepts(request.query_params.get("token", "").encode()):
+        in_header = scheme.lower() == "bearer" and token.accepts(bearer.strip().encode("latin-1"))
+        if not in_header and not token.accepts(request.query_params.get("token", "").encode()):
             raise RefusalError(401, "The token is missing or wrong. Send 'Authorization: Bearer TOKEN', or ?token=.")
 
-    async def predict(self, texts: Sequence[str], *, patient: bool = False) -> list[Prediction]:
+    def state(
+        self, *, now: str | None = None, among: Sequence[str] | None = None, expect: str | None = None
+    ) -> DialogueState:
+        """Check the dialogue's state against the model, or refuse the request."""
+        if now is None and among is None and expect is None:
+            return NO_STATE
+        try:
+            return dialogue_state(self.manifest, now=now, among=among, expect=expect)
+        except UserError as error:
+            raise RefusalError(422, str(error)) from None
+
+    async def predict(
+        self, request: Request, texts: Sequence[str], state: DialogueState = NO_STATE, *, patient: bool = False
+    ) -> list[Prediction]:
         """Predict the texts. A busy server refuses them, unless the request is `patient`."""
         try:
-            return await self.batcher.predict(texts, patient=patient)
+            return await self.batcher.predict(texts, state, patient=patient)
         except OverloadedError:
             raise RefusalError(429, TOO_BUSY) from None
         except ModelError:
@@ -87,7 +109,7 @@ class LeanRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         async def handle(request: Request) -> Response:
             start = time.perf_counter()
-            status = 500
+            status, service = 500, request.app.state.service
             try:
                 response = await self.endpoint(request)
                 status = response.status_code
@@ -98,7 +120,10 @@ class LeanRoute(APIRoute):
                 status = _HUNG_UP
                 raise
             finally:
-                request.app.state.counts.add_request(self.path, status, time.perf_counter() - start)
+                service.batcher.counts.add_request(self.path, status, time.perf_counter() - start)
+            response.headers.append(MODEL_HEADER, service.manifest.id)
+            for warning in request.scope.get("warnings", ()):
+                response.headers.append("Warning", f'299 - "{warning}"')
             return response
 
         return handle
@@ -107,6 +132,20 @@ class LeanRoute(APIRoute):
 def reply(content: object, status: int = 200) -> Response:
     # A button payload may hold a number such as 1e999, and JSON has no infinity.
     return Response(to_json(content, inf_nan_mode="null"), status, _HEADERS.get(status), "application/json")
+
+
+def warn(request: Request, warning: str) -> None:
+    """Give the request's reply a Warning header. The warning must be ASCII, with no quotation mark."""
+    request.scope.setdefault("warnings", []).append(warning)
+
+
+def warn_of_unknown_keys(request: Request, body: BaseModel) -> None:
+    """Name the body's unknown keys in a warning. They are percent-encoded, since a key may hold anything."""
+    if unknown := body.model_extra:
+        names = [quote(key[:_WARNED_CHARACTERS], safe="")[:_WARNED_CHARACTERS] for key in islice(unknown, _WARNED_KEYS)]
+        if len(unknown) > len(names):
+            names.append(f"and {len(unknown) - len(names)} more")
+        warn(request, f"Unknown keys were ignored: {', '.join(names)}")
 
 
 def timed_out(seconds: float) -> Response:

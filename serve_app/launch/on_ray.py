@@ -14,6 +14,7 @@ from ensemble_search.execution.address import cluster_address
 from ensemble_search.execution.connection import connect
 from ensemble_search.progress import log_level, say
 from serve_app.http import gate
+from serve_app.http.options import Options
 from serve_app.launch import hooks, proxies
 from serve_app.launch.listener import Listener
 from serve_app.launch.replica import PROXY_QUEUE, PROXY_REQUESTS
@@ -21,19 +22,19 @@ from serve_app.launch.rollout import deploy
 from serve_app.launch.stopping import DRAIN_SECONDS
 
 
-def deploy_on_cluster(folder: Path, listener: Listener, replicas: int, address: str | None) -> bool:
+def deploy_on_cluster(folder: Path, listener: Listener, replicas: int, address: str | None, options: Options) -> bool:
     """Deploy a model on the named cluster, or on the one that this machine is a node of. False if there is none."""
     cluster = cluster_address(address)
     if cluster is None:
         return False
     with log_level("ray.serve", logging.ERROR), connect(cluster):
         proxies.start_or_join(listener)
-        deploy(folder, replicas)
+        deploy(folder, replicas, options)
     return True
 
 
 @contextmanager
-def locally(folder: Path, listener: Listener, replicas: int) -> Iterator[Callable[[Path], None]]:
+def locally(folder: Path, listener: Listener, replicas: int, options: Options) -> Iterator[Callable[[Path], None]]:
     """Serve the model on a local Ray during the block, which gets a function that swaps in another."""
     listener.open().close()
     say("Starting Ray Serve...")
@@ -49,9 +50,9 @@ def locally(folder: Path, listener: Listener, replicas: int) -> Iterator[Callabl
         os.environ.update(RAY_worker_niceness="0")
         stack.enter_context(connect(None))
         proxies.start(listener, variables | hooks.LOCAL_WORKERS)
-        deploy(folder, replicas)
+        deploy(folder, replicas, options)
         stack.callback(_drain)
-        yield lambda new: deploy(new, replicas)
+        yield lambda new: deploy(new, replicas, options)
 
 
 def _drain() -> None:

@@ -10,7 +10,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.execution import private
 from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST
-from serve_app.http.auth import TokenCheck
+from serve_app.http.options import Options
 from trainables.value import Frozen
 
 MARK = "ensemble_search_release"
@@ -28,8 +28,9 @@ class Release(Frozen):
     key: str
     """The time of publishing in seconds, a dash, and a random part."""
     name: str
+    model_id: str
     uses_gpu: bool
-    token: TokenCheck | None
+    options: Options
     chunks: dict[str, int]
     """For each file of the model folder, how many pieces it is stored in."""
 
@@ -45,8 +46,8 @@ class Deployed(NamedTuple):
     failed: bool
 
 
-def publish(folder: Path) -> Release:
-    """Copy a model folder into the cluster, with the token that this process's environment holds."""
+def publish(folder: Path, options: Options) -> Release:
+    """Copy a model folder into the cluster, with the options to serve it by."""
     manifest = verify(folder)
     key = f"{int(time.time())}-{secrets.token_hex(8)}"
     try:
@@ -54,8 +55,14 @@ def publish(folder: Path) -> Release:
     except OSError as error:
         discard(key)
         raise UserError(f"Could not read the model in {folder}: {error}. Try again once it is complete.") from error
-    token = TokenCheck.from_environment()
-    release = Release(key=key, name=folder.resolve().name, uses_gpu=manifest.uses_gpu, token=token, chunks=chunks)
+    release = Release(
+        key=key,
+        name=folder.resolve().name,
+        model_id=manifest.id,
+        uses_gpu=manifest.uses_gpu,
+        options=options,
+        chunks=chunks,
+    )
     private.kv_put(_NAMESPACE, key, release.model_dump_json())
     return release
 

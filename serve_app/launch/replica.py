@@ -63,7 +63,7 @@ class Replica:
         batcher = Batcher(partial(answer, classifier), thread)
         shared_counts = SharedCounts(batcher.counts)
         self._posting = asyncio.create_task(shared_counts.keep_posting())
-        self._api = create_api(Service(classifier.manifest, release.name, release.token, batcher, shared_counts.read))
+        self._api = create_api(Service(classifier.manifest, release.name, release.options, batcher, shared_counts.read))
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api

@@ -6,17 +6,18 @@ import ray
 from ray import serve
 
 from ensemble_search.errors import UserError
+from serve_app.http.options import Options
 from serve_app.launch import proxies, releases, replica
 
 APPLICATION = "ensemble-search"
 
 
-def deploy(folder: Path, replicas: int) -> None:
+def deploy(folder: Path, replicas: int, options: Options) -> None:
     """Deploy a model, and return once it is healthy. If it does not come up, the one before it goes on serving."""
     before = releases.deployed()
     releases.discard_unused(application.key for application in before.values())
     previous = before.get(APPLICATION)
-    release = releases.publish(folder)
+    release = releases.publish(folder, options)
     try:
         serve.run(replica.bind(release, replicas), name=APPLICATION)
     except (RuntimeError, ray.exceptions.RayError, serve.exceptions.RayServeException) as error:

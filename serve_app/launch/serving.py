@@ -9,6 +9,7 @@ from ensemble_search.progress import say
 from ensemble_search.storage.uri import locate
 from ensemble_search.threads import limit_server_threads
 from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
+from serve_app.http.options import Options
 from serve_app.launch.listener import Listener
 from serve_app.launch.stopping import until_stopped
 
@@ -36,19 +37,20 @@ def serve(
         folder = loading.enter_context(local_model(location))
         model_id = verify(folder).id
         _warn_if_open(listener)
+        options = Options(token=TokenCheck.from_environment())
 
         server: AbstractContextManager[Callable[[Path], None]]
         if standalone:
             from serve_app.launch.standalone import in_this_process
 
-            server = in_this_process(folder, listener)
+            server = in_this_process(folder, listener, options)
         else:
             from serve_app.launch import on_ray
 
-            if on_ray.deploy_on_cluster(folder, listener, replicas, address):
+            if on_ray.deploy_on_cluster(folder, listener, replicas, address, options):
                 print(f"Serving model {model_id[:12]} at {listener.url} on the cluster's head node.", flush=True)
                 return
-            server = on_ray.locally(folder, listener, replicas)
+            server = on_ray.locally(folder, listener, replicas, options)
         with until_stopped(), server as swap:
             loading.close()
             url = listener.url

@@ -16,9 +16,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import answer, load_model
 from serve_app.http.api import create_api
-from serve_app.http.auth import TokenCheck
 from serve_app.http.batcher import Batcher
 from serve_app.http.metrics import Counts
+from serve_app.http.options import Options
 from serve_app.http.routing import REQUEST_SECONDS, Service, timed_out
 from serve_app.launch import connections
 from serve_app.launch.listener import Listener
@@ -26,12 +26,12 @@ from serve_app.launch.stopping import DRAIN_SECONDS
 
 
 @contextmanager
-def in_this_process(folder: Path, listener: Listener) -> Iterator[Callable[[Path], None]]:
+def in_this_process(folder: Path, listener: Listener, options: Options) -> Iterator[Callable[[Path], None]]:
     """Serve the model during the block, which gets a function that swaps in another."""
     with connections.ListeningSocket.taking_over(listener.open()) as listening, ThreadPoolExecutor(1, "http") as thread:
         # Connections inherit this. Without it, an answer's body waits for the client to acknowledge its headers.
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        app = _SwappableApp(folder)
+        app = _SwappableApp(folder, options)
         config = uvicorn.Config(
             app,
             # uvloop accepts one connection a turn, so under a flood new clients would wait long even to be refused.
@@ -71,7 +71,7 @@ class _Server(uvicorn.Server):
 class _ServedModel:
     """One loaded model, and its routes."""
 
-    def __init__(self, folder: Path, counts: Counts) -> None:
+    def __init__(self, folder: Path, options: Options, counts: Counts) -> None:
         async def all_counts() -> dict[str, Counts]:
             return {"standalone": counts}
 
@@ -81,9 +81,8 @@ class _ServedModel:
             cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
             raise UserError(f"The model in {folder} could not be deployed: {cause.rstrip('.')}.") from error
         self._thread = ThreadPoolExecutor(1, "model")
-        batcher = Batcher(lambda texts: answer(self._classifier, texts), self._thread, counts)
-        token = TokenCheck.from_environment()
-        self.api = create_api(Service(self._classifier.manifest, folder.resolve().name, token, batcher, all_counts))
+        batcher = Batcher(lambda texts, states: answer(self._classifier, texts, states), self._thread, counts)
+        self.api = create_api(Service(self._classifier.manifest, folder.resolve().name, options, batcher, all_counts))
         self.requests = 0
 
     def retire(self) -> None:
@@ -98,13 +97,13 @@ class _ServedModel:
 class _SwappableApp:
     """The ASGI application. Each request is answered by the model that was being served when it came."""
 
-    def __init__(self, folder: Path) -> None:
-        self._counts = Counts()
-        self._model = _ServedModel(folder, self._counts)
+    def __init__(self, folder: Path, options: Options) -> None:
+        self._options, self._counts = options, Counts()
+        self._model = _ServedModel(folder, options, self._counts)
 
     def swap(self, folder: Path) -> None:
         try:
-            new = _ServedModel(folder, self._counts)
+            new = _ServedModel(folder, self._options, self._counts)
         except UserError as error:
             raise UserError(f"{error} The previous model is still serving.") from error
         old, self._model = self._model, new

@@ -18,7 +18,16 @@ from serve_app.http.rasa.schemas import (
     RasaStatus,
     RasaVersion,
 )
-from serve_app.http.routing import LeanRoute, RefusalError, Service, openapi_options, parse, read_body, reply
+from serve_app.http.routing import (
+    LeanRoute,
+    RefusalError,
+    Service,
+    openapi_options,
+    parse,
+    read_body,
+    reply,
+    warn_of_unknown_keys,
+)
 
 _REASONS = {401: "NotAuthenticated", 408: "RequestTimeout", 500: "ParsingError"}
 
@@ -47,12 +56,13 @@ def routes(service: Service) -> APIRouter:
         body = await read_body(request)
         if not _body_has_token(body, service):
             service.require_token(request)
-        given = parse(ParseRequest, body).text
-        text = (given if isinstance(given, str) else given[0]).strip()
+        given = parse(ParseRequest, body)
+        warn_of_unknown_keys(request, given)
+        text = (given.text if isinstance(given.text, str) else given.text[0]).strip()
         if payload := read_payload(text, intents):
             return reply(from_payload(payload, manifest))
         # Rasa never tries again, and takes a refusal for a message with no intent.
-        (prediction,) = await service.predict([text], patient=True)
+        (prediction,) = await service.predict(request, [text], service.state(now=given.now), patient=True)
         return reply(from_prediction(prediction, manifest))
 
     @router.get("/", response_class=PlainTextResponse)
@@ -76,5 +86,6 @@ def routes(service: Service) -> APIRouter:
 
 def _body_has_token(body: bytes, service: Service) -> bool:
     with suppress(RefusalError):
-        return service.token is not None and service.token.accepts(parse(_Credentials, body).token.encode())
+        token = service.options.token
+        return token is not None and token.accepts(parse(_Credentials, body).token.encode())
     return False

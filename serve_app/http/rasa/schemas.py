@@ -6,19 +6,23 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from ensemble_search.model.prediction import Confidence
-from serve_app.http.schemas import MAX_TEXTS, Text
+from serve_app.http.schemas import MAX_TEXTS, Now, Text
 
 VERSION = version("ensemble-search")
 PARSE_PATH = "/model/parse"
 
 
 class ParseRequest(BaseModel):
-    """Other keys, such as `message_id`, are ignored."""
+    """Rasa sends no time, so `now` is for other clients. Other keys are ignored, and get a Warning header."""
+
+    model_config = ConfigDict(extra="allow")
 
     text: Text | Annotated[list[Text], Field(min_length=1, max_length=MAX_TEXTS, fail_fast=True)] = Field(
         description="Of a list, only the first item is parsed, as in Rasa.", examples=["my card never came"]
     )
     token: str | None = None
+    message_id: Any = Field(None, description="Not used.")
+    now: Now = None
 
 
 class RasaIntent(BaseModel):

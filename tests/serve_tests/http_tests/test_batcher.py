@@ -19,7 +19,7 @@ class Echo:
         self.go = threading.Event()
         self.batcher = Batcher(self.answer, ThreadPoolExecutor(1))
 
-    def answer(self, texts):
+    def answer(self, texts, states):
         self.batches.append(list(texts))
         assert self.go.wait(60)
         if "poison" in texts:

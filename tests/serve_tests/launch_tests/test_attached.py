@@ -17,6 +17,7 @@ from ruamel.yaml import YAML
 
 from ensemble_search.execution.connection import LOCAL_TOKEN, connect
 from ensemble_search.model.folder import verify
+from serve_app.http.options import Options
 from serve_app.launch import hooks, proxies, releases, rollout
 from serve_app.launch.listener import Listener
 from testbed.servers import SERVE, free_port, load, rewritten, statuses, wait_for
@@ -106,7 +107,7 @@ def test_the_config_file_hosts_a_model_whose_reservation_outlasts_a_failed_swap(
     assert before.cpus == all_cpus
 
     with pytest.raises(ValueError, match="previous model is still serving"):
-        rollout.deploy(rewritten(tiny_model, tmp_path / "broken", broken=True), 1)
+        rollout.deploy(rewritten(tiny_model, tmp_path / "broken", broken=True), 1, Options())
     wait_for(lambda: releases.deployed()["ensemble-search"] == before, "the rollback", seconds=30)
     assert get(port, "/model").json()["id"] == verify(tiny_model).id
     assert before.key in releases.stored()
@@ -115,7 +116,7 @@ def test_the_config_file_hosts_a_model_whose_reservation_outlasts_a_failed_swap(
 @pytest.mark.slow
 def test_unused_releases_are_freed_once_they_are_old(cluster, tiny_model, monkeypatch, tmp_path):
     model = rewritten(tiny_model, tmp_path / "model", broken=False, padding=2 * 10**7)
-    used, unused = releases.publish(model), releases.publish(model)
+    used, unused = releases.publish(model, Options()), releases.publish(model, Options())
     releases.discard_unused([used.key])
     assert {used.key, unused.key} <= releases.stored()
     monkeypatch.setattr(releases, "time", SimpleNamespace(time=lambda: time.time() + 3600))
@@ -129,7 +130,7 @@ def test_unused_releases_are_freed_once_they_are_old(cluster, tiny_model, monkey
 @pytest.mark.slow
 def test_rasa_is_not_refused_by_a_clusters_proxy(port, tiny_model):
     proxies.start_or_join(Listener("127.0.0.1", port, False))
-    rollout.deploy(tiny_model, 1)
+    rollout.deploy(tiny_model, 1, Options())
     server, hello = SimpleNamespace(url=f"http://127.0.0.1:{port}"), [{"text": "hello there"}]
     with load(server, hello, clients=300) as flood, load(server, hello, clients=20, path="/model/parse") as replies:
         wait_for(lambda: len(replies) > 20 and 429 in statuses(list(flood)), "answers and refusals")

@@ -15,6 +15,7 @@ import pytest
 
 from ensemble_search.model.classifier import answer
 from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS
+from serve_app.http.options import Options
 from serve_app.launch import connections, standalone
 from serve_app.launch.listener import Listener
 from testbed.servers import SERVE, free_port, launched, put_in_place, wait_for
@@ -31,13 +32,13 @@ class Held:
         self.stack, self.port, self.texts = stack, free_port(), []
         self.holding, self.go = threading.Event(), threading.Event()
 
-    def answer(self, classifier, texts):
+    def answer(self, classifier, texts, states):
         self.texts += texts
         if "hold" in texts:
             self.model = weakref.ref(classifier)
             self.holding.set()
             assert self.go.wait(120)
-        return answer(classifier, texts)
+        return answer(classifier, texts, states)
 
     def send(self, path="/predict", **body):
         connection = self.stack.enter_context(closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)))
@@ -88,7 +89,7 @@ def server(request, tiny_model, monkeypatch):
         held = Held(clients)
         monkeypatch.setattr(standalone, "answer", held.answer)
         held.swap = running.enter_context(
-            standalone.in_this_process(tiny_model, Listener("127.0.0.1", held.port, False))
+            standalone.in_this_process(tiny_model, Listener("127.0.0.1", held.port, False), Options())
         )
         held.stop = running.close
         yield held

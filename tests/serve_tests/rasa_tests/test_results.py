@@ -11,6 +11,7 @@ from ensemble_search.model.classifier import Answers
 from ensemble_search.model.folder import verify
 from serve_app.http.api import create_api
 from serve_app.http.batcher import Batcher
+from serve_app.http.options import Options
 from serve_app.http.routing import Service
 from trainables.objective import SeveralIntents
 
@@ -43,8 +44,8 @@ def ask(tiny_model):
         if rows:
             fields["policy"] = manifest.policy.model_copy(update={"objective": SeveralIntents.of(rows)})
         with ThreadPoolExecutor(1) as thread:
-            batcher = Batcher(lambda texts: Answers([{"text": texts[0], **prediction}], [0]), thread)
-            api = create_api(Service(manifest.model_copy(update=fields), "model", None, batcher, None))
+            batcher = Batcher(lambda texts, _: Answers([{"text": texts[0], **prediction}], [0]), thread)
+            api = create_api(Service(manifest.model_copy(update=fields), "model", Options(), batcher, None))
             client = httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://127.0.0.1")
             result = asyncio.run(client.post(path, json={"text": text})).raise_for_status().json()
         spec = api.openapi()
