@@ -17,6 +17,7 @@ from ensemble_search.model.classifier import Classifier, scores
 from ensemble_search.model.entities.tagging import Tagging
 from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST, Manifest, StoredMember
+from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import Policy
 from ensemble_search.model.seen import SeenLogs, SeenTexts
 from ensemble_search.progress import say
@@ -50,6 +51,7 @@ class ModelInfo(Frozen):
     descriptions: dict[str, str] = Field(default_factory=dict)
     gazetteer: Gazetteer = Gazetteer()
     trained: SeenTexts = SeenTexts()
+    pinned: PinnedLabels = PinnedLabels()
     logs: SeenLogs = SeenLogs()
     characters: KnownCharacters | None = None
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.entities.tagging import Tagging
+from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import Policy
 from ensemble_search.model.seen import SeenLogs, SeenTexts
 from ensemble_search.storage.files import digest
@@ -54,6 +55,7 @@ class Manifest(Frozen):
     gazetteer: Gazetteer = Gazetteer()
     trained: SeenTexts = SeenTexts()
     """The texts that its members were trained or chosen on, with their labels."""
+    pinned: PinnedLabels = PinnedLabels()
     logs: SeenLogs = SeenLogs()
     characters: KnownCharacters | None = None
     """With None, members read emoji as they are typed, and they alone tell how familiar a text is."""

@@ -16,6 +16,9 @@ from trainables.value import Frozen
 
 UNFAMILIAR = 0.05
 """A text is unfamiliar below this familiarity, as this share of texts like the training data are."""
+_ODDS_OF_ALLOWED = 4
+"""Where only some intents are allowed, a text is taken to be so many times likelier to mean one of them than not."""
+_BARRED_LOGIT = np.float32(-1e4)
 
 
 class Part(Frozen):
@@ -199,12 +202,18 @@ class Policy(Frozen):
         return self.with_stages(self.stages[-1])
 
     def decide(
-        self, logits_of: Callable[[str, Ints], Floats], rows: int, intents: int, unknown: Flags | None = None
+        self,
+        logits_of: Callable[[str, Ints], Floats],
+        rows: int,
+        intents: int,
+        unknown: Flags | None = None,
+        allowed: Flags | None = None,
     ) -> Decision:
         """Send rows through the stages, and return the answer of the stage that each leaves at.
 
         `logits_of(member, rows)` is asked at most once for a member, and only for the rows that reach it. The rows that
-        are `unknown` count as wholly unfamiliar, whatever their logits.
+        are `unknown` count as wholly unfamiliar, whatever their logits. With `allowed`, (rows, intents), a row gets
+        only those intents, and the others have no probability. A policy that rejects turns it down if it fits none.
         """
         objective = self.objective
         blank = np.zeros((rows, intents), dtype=np.float32)
@@ -231,13 +240,33 @@ class Policy(Frozen):
                     score[unknown[waiting]] = -np.inf
                 familiar = stage.detector.accepts(score, certainty)
                 decision.familiarity[waiting] = stage.detector.familiarity(score)
+            is_last = position == len(self.stages) - 1
             leaving = np.ones(len(waiting), dtype=bool)
-            if position < len(self.stages) - 1:
+            if not is_last:
                 leaving = familiar & stage.is_sure(certainty, objective.margin(guesses, probabilities))
+            if allowed is not None:
+                mask = allowed[waiting]
+                overruled = (objective.indicators(guesses, intents) & ~mask).any(axis=1)
+                if not is_last:
+                    leaving &= ~overruled
+                elif self.rejects:
+                    familiar &= ~overruled | _fits(objective.indicators(guesses, intents), probabilities, mask)
+                barred = {member: np.where(mask, scores, _BARRED_LOGIT) for member, scores in logits.items()}
+                guesses, probabilities = stage.rule.combine(barred, objective)
             left, guesses, probabilities = waiting[leaving], guesses[leaving], probabilities[leaving]
             decision.guesses[left], decision.rejected[left] = guesses, ~familiar[leaving]
             decision.best[left] = objective.best(guesses, probabilities)
             decision.probabilities[left] = objective.probabilities(objective.logits(probabilities), stage.temperature)
             decision.stages[left] = position
             waiting, logits = waiting[~leaving], {member: scores[~leaving] for member, scores in logits.items()}
+        if allowed is not None:
+            decision.probabilities[~allowed] = 0
         return decision
+
+
+def _fits(guessed: Flags, probabilities: Floats, allowed: Flags) -> Flags:
+    """Say of each row whether it may mean an allowed intent: one is guessed, or they are likely enough."""
+    inside, outside = (
+        (probabilities * each).sum(axis=1) / each.sum(axis=1).clip(min=1) for each in (allowed, ~allowed)
+    )
+    return (guessed & allowed).any(axis=1) | (_ODDS_OF_ALLOWED * inside > outside)

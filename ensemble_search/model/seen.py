@@ -19,11 +19,11 @@ class SeenTexts(Frozen):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        return cls(hashes=b64encode(np.unique(_hashed(texts)).tobytes()).decode())
+        return cls(hashes=b64encode(np.unique(hashed(texts)).tobytes()).decode())
 
     def has(self, texts: Iterable[str]) -> Flags:
         """Say of each text whether it is among those seen, once normalised."""
-        return np.isin(_hashed(texts), np.frombuffer(b64decode(self.hashes), dtype="<u8"))
+        return np.isin(hashed(texts), np.frombuffer(b64decode(self.hashes), dtype="<u8"))
 
 
 class SeenLogs(Frozen):
@@ -36,6 +36,7 @@ class SeenLogs(Frozen):
     """How they looked before any was learned. Afterwards they look more familiar than new traffic would."""
 
 
-def _hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
+def hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
+    """Hash each normalised text into eight bytes."""
     hashes = (blake2b(normalise(text).encode(errors="replace"), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(hashes), dtype="<u8")

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from ensemble_search.data.picks import pinned_labels
 from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.export import ModelInfo
+from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import UNFAMILIAR
 from ensemble_search.model.seen import SeenLogs, SeenTexts
 from ensemble_search.run.records import FinishedSearch, JobLog
@@ -66,6 +68,7 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
         gazetteer=gazetteer,
         characters=KnownCharacters.of(data.rows.texts),
         trained=SeenTexts.of(data.rows.texts),
+        pinned=PinnedLabels.of(pinned_labels(plan.known, data.rows.intents, plan.settings.oos_label)),
         logs=_seen_logs(runner, trained),
     )
     return FinishedSearch(
