@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 PIP := $(BIN)/python -m pip
 CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
-SEAWEEDFS := .venv/seaweedfs
+SERVERS := .venv/servers
 
 .PHONY: install cpu-torch demo lint test test-slow
 
@@ -37,11 +37,10 @@ lint: install
 test: lint
 	$(BIN)/pytest
 
-# A real S3 server. Without it, the tests that need one are skipped.
-$(SEAWEEDFS)/bin/weed: | $(BIN)/python
-	@command -v weed > /dev/null \
-	|| micromamba create --quiet --yes --prefix $(abspath $(SEAWEEDFS)) --override-channels --channel conda-forge seaweedfs \
-	|| echo "SeaweedFS was not installed, so the tests on S3 are skipped. It comes through micromamba."
+# A real S3 server and a real LLM server. Without them, the tests that need one are skipped.
+$(SERVERS): | $(BIN)/python
+	@micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge seaweedfs 'llama.cpp=*=cpu*' \
+	|| echo "SeaweedFS and llama.cpp were not installed, so their tests may be skipped. They come through micromamba."
 
-test-slow: install $(SEAWEEDFS)/bin/weed
-	PATH="$$PATH:$(abspath $(SEAWEEDFS))/bin" $(BIN)/pytest -m slow -rs
+test-slow: install $(SERVERS)
+	PATH="$$PATH:$(abspath $(SERVERS))/bin" $(BIN)/pytest -m slow -rs
