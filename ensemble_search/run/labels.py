@@ -1,0 +1,234 @@
+"""What people and LLMs have said about a run's texts and intents: edits, in batches, each of which can be undone."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from hashlib import blake2b
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ensemble_search.data import limits
+from ensemble_search.data.dataset import Pick
+from ensemble_search.data.labels import normalise_label
+from ensemble_search.data.messages import quote
+from ensemble_search.data.spans import cleaned_spans
+from ensemble_search.errors import UserError
+from ensemble_search.run.database import fact, reading, writing
+from trainables.entity_lists.entity_list import EntityList
+from trainables.spans import Span, Spans
+from trainables.text import clean, normalise
+
+BatchKind = Literal["file", "sitting", "feedback", "llm", "relabel"]
+
+
+class Label(NamedTuple):
+    text: str
+    intents: tuple[str, ...] | None
+    """`(OUT_OF_SCOPE_LABEL,)` is out of scope, `()` is no intent of several, and None says nothing of them."""
+    pick: Pick
+    entities: Spans | None = None
+    """None says nothing of them, and `()` that the text has none."""
+    line: int = 0
+    template: str = ""
+
+
+class Deletion(NamedTuple):
+    """Takes a text out of the rows, DATA's too, until a person labels it again."""
+
+    text: str
+
+
+class Rename(NamedTuple):
+    old: str
+    new: str
+
+
+class Description(NamedTuple):
+    intent: str
+    text: str
+
+
+Edit = Label | Deletion | Rename | Description | EntityList
+
+
+class Batch(NamedTuple):
+    id: int
+    time: float
+    """In seconds since 1970, like every time in the database."""
+    kind: BatchKind
+    name: str
+    labels: int
+    """How many of its edits are not undone."""
+    forgotten: bool
+    other_data: str | None = None
+    """Set if it was given for another DATA than the run's present one, and so is not used."""
+
+
+class Entry(NamedTuple):
+    """A stored edit."""
+
+    id: int
+    batch: int
+    time: float
+    edit: Edit
+
+
+@dataclass(frozen=True)
+class History:
+    """The edits that are in force, the oldest first."""
+
+    entries: Sequence[Entry] = ()
+
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Map each former intent to its present name, which may be `OUT_OF_SCOPE_LABEL`."""
+        names: dict[str, str] = {}
+        for *_, edit in self.entries:
+            if isinstance(edit, Rename):
+                names = {old: edit.new if new == edit.old else new for old, new in names.items()}
+                names[edit.old] = edit.new
+        return {old: new for old, new in names.items() if old != new}
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """Give each intent's last description, under its present name. One that was taken away is blank."""
+        edits = (each.edit for each in self.entries if isinstance(each.edit, Description))
+        return {self.renames.get(intent, intent): text for intent, text in edits}
+
+
+def rank(pick: Pick) -> int:
+    """Order labels by trust: a person's, feedback, an LLM's. A label replaces an earlier one of no higher rank."""
+    return {"description": 0, "llm": 1, "feedback": 2}.get(pick, 3)
+
+
+def add(run: Path, edits: Iterable[Edit], kind: BatchKind, name: str = "") -> list[int]:
+    """Store edits, all or none, and give their ids. They join the batch of this kind and name, by default today's."""
+    checked = list(map(_checked, edits))
+    with writing(run) as db:
+        return insert(db, open_batch(db, kind, name), checked) if checked else []
+
+
+def undo(run: Path, ids: Collection[int], *, undone: bool = True) -> None:
+    """Take back single edits. With `undone=False`, bring them back."""
+    with writing(run) as db:
+        db.executemany("UPDATE edits SET undone = ? WHERE id = ?", [(undone, each) for each in ids])
+
+
+def forget(run: Path, batch: int, *, forgotten: bool = True) -> None:
+    """Take back a batch. With `forgotten=False`, bring it back, even if it was given for another DATA."""
+    with writing(run) as db:
+        if not db.execute("UPDATE batches SET forgotten = ? WHERE id = ?", [forgotten, batch]).rowcount:
+            raise UserError(f"{run} has no batch {batch}. `ensemble-search status` lists its batches.")
+        if not forgotten:
+            db.execute("UPDATE batches SET data = ? WHERE id = ?", [fact(db, "data"), batch])
+
+
+def batches(run: Path) -> list[Batch]:
+    """List all batches, the oldest first."""
+    with reading(run) as db:
+        found = db.execute(
+            "SELECT id, time, kind, name, (SELECT count(*) FROM edits WHERE batch = batches.id AND NOT undone),"
+            " forgotten, nullif(data, ?) FROM batches ORDER BY id",
+            [fact(db, "data")],
+        )
+        return [Batch(*row)._replace(forgotten=bool(row[5])) for row in found]
+
+
+def history(run: Path, data: str | None = None) -> History:
+    """Read the edits that are in force for a DATA, by default that of the run's last search."""
+    with reading(run) as db:
+        found = db.execute(
+            "SELECT edits.id, batch, edits.time, edits.kind, body FROM edits JOIN batches ON batches.id = batch"
+            " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) ORDER BY edits.id",
+            [data or fact(db, "data")],
+        ).fetchall()
+    return History([Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body in found])
+
+
+def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
+    """Note, by hash, how `review` picked these texts. One that was ever drawn at random stays so."""
+    with writing(run) as db:
+        db.executemany(
+            "INSERT INTO picks VALUES (?, ?)"
+            " ON CONFLICT (hash) DO UPDATE SET pick = 'random' WHERE excluded.pick = 'random'",
+            [(_hashed(text), pick) for text, pick in picks.items()],
+        )
+
+
+def picks_of(run: Path, texts: Iterable[str]) -> list[Pick | None]:
+    """Tell how `review` picked each text, or None if it never did."""
+    with reading(run) as db:
+        picks = dict(db.execute("SELECT hash, pick FROM picks"))
+    return [picks.get(_hashed(text)) for text in texts]
+
+
+def keep_answers(run: Path, answers: Mapping[str, str | None]) -> None:
+    """Keep an LLM's paid answers, each under a hash of its question. None is the answer "none of these"."""
+    with writing(run) as db:
+        db.executemany("REPLACE INTO answers VALUES (?, ?)", answers.items())
+
+
+def kept_answers(run: Path) -> dict[str, str | None]:
+    with reading(run) as db:
+        return dict(db.execute("SELECT question, intent FROM answers"))
+
+
+def open_batch(db: sqlite3.Connection, kind: BatchKind, name: str = "", digest: str | None = None) -> int:
+    """Find the batch of this kind and name that is in use, or start one."""
+    known = [kind, clean(name) or f"{datetime.now(UTC):%Y-%m-%d}", fact(db, "data"), digest]
+    found = db.execute(
+        "SELECT id FROM batches WHERE kind = ? AND name = ? AND data IS ? AND digest IS ? AND NOT forgotten", known
+    ).fetchone()
+    start = "INSERT INTO batches (kind, name, data, digest, time) VALUES (?, ?, ?, ?, ?)"
+    return int(found[0] if found else db.execute(start, [*known, time.time()]).lastrowid or 0)
+
+
+def insert(db: sqlite3.Connection, batch: int, edits: Iterable[Edit], logged: float | None = None) -> list[int]:
+    """Store edits as they are. Those with the time at which their text was `logged` expire with the log."""
+    statement, now = "INSERT INTO edits (batch, time, kind, body, logged) VALUES (?, ?, ?, ?, ?)", time.time()
+    return [db.execute(statement, [batch, now, type(e).__name__, dumped(e), logged]).lastrowid or 0 for e in edits]
+
+
+def dumped(edit: Edit) -> str:
+    return json.dumps(edit.model_dump() if isinstance(edit, EntityList) else edit)
+
+
+def _loaded(kind: str, body: str) -> Edit:
+    fields = json.loads(body)
+    if kind == "Label":
+        text, intents, pick, entities, line, template = fields
+        spans = None if entities is None else tuple(Span(*span) for span in entities)
+        return Label(text, None if intents is None else tuple(intents), pick, spans, line, template)
+    if kind == "EntityList":
+        return EntityList.model_validate(fields)
+    edit: Edit = {"Deletion": Deletion, "Rename": Rename, "Description": Description}[kind](*fields)
+    return edit
+
+
+def _checked(edit: Edit) -> Edit:
+    """Clean an edit as a file's rows are cleaned, and refuse one that no search could use."""
+    if isinstance(edit, Description):
+        return Description(intent_name(edit.intent), clean(edit.text)[: limits.MAX_TEXT_LENGTH])
+    if not isinstance(edit, Label):
+        return edit
+    text = clean(edit.text)
+    if not 0 < len(text) <= limits.MAX_TEXT_LENGTH:
+        raise UserError(f"A text to label must have 1 to {limits.MAX_TEXT_LENGTH:,} characters, not {len(text):,}.")
+    spans = edit.entities and cleaned_spans(edit.text, edit.entities)[0]
+    return edit._replace(text=text, intents=edit.intents and tuple(map(intent_name, edit.intents)), entities=spans)
+
+
+def intent_name(typed: str) -> str:
+    """Give an intent its one spelling, and refuse a name that is blank or too long."""
+    name = normalise_label(typed)
+    if not 0 < len(name) <= limits.MAX_LABEL_LENGTH:
+        raise UserError(f"An intent's name must have 1 to {limits.MAX_LABEL_LENGTH} characters, unlike {quote(typed)}.")
+    return name
+
+
+def _hashed(text: str) -> bytes:
+    return blake2b(normalise(text).encode(), digest_size=8).digest()

@@ -1,0 +1,170 @@
+"""The messages that `serve --log` keeps in a run, and for how long."""
+
+import random
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ensemble_search.data import limits
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
+from ensemble_search.run import labels
+from ensemble_search.run.database import exists, fact, reading, set_fact, writing
+from trainables.text import clean
+
+_DAY = 86_400
+_BYTES_BESIDE_TEXT = 60
+_DRAWS_PER_TEXT = 5
+_DELETED_AT_ONCE = 20_000
+
+
+class Message(NamedTuple):
+    time: float
+    model: str
+    """The id of the model that answered."""
+    text: str
+    intent: str | None
+    """None if it was rejected. Several intents are joined by `#`."""
+    confidence: float = 0.0
+    source: str | None = None
+    """The prediction's `source`."""
+
+
+class Retention(NamedTuple):
+    """The oldest messages go once either limit is passed."""
+
+    days: float = 30
+    megabytes: float = 500
+
+
+class Traffic(NamedTuple):
+    """How many messages got one answer in one week."""
+
+    week: str
+    """Its Monday in UTC, as 2027-01-04."""
+    intent: str | None
+    source: str | None
+    messages: int
+
+
+def append(run: Path, messages: Sequence[Message]) -> None:
+    """Store messages in one transaction, and drop the oldest. A fallback's answers also become an LLM's labels."""
+    cleaned = [each._replace(text=clean(each.text[: limits.MAX_TEXT_LENGTH])) for each in messages]
+    counts = Counter((_week(each.time // _DAY), each.intent or "", each.source or "") for each in cleaned)
+    with writing(run) as db:
+        size, rows = _bytes_so_far(db), []
+        for each in cleaned:
+            size += len(each.text.encode()) + len(each.intent or "") + _BYTES_BESIDE_TEXT
+            rows.append((*each, size))
+            if each.source == "fallback" and each.text:
+                label = labels.Label(each.text, (each.intent or OUT_OF_SCOPE_LABEL,), "llm")
+                batch = labels.open_batch(db, "llm", f"fallback, week of {_week(each.time // _DAY)}")
+                labels.insert(db, batch, [label], logged=each.time)
+        db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+        db.executemany(
+            "INSERT INTO traffic VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (week, intent, source) DO UPDATE SET messages = messages + excluded.messages",
+            [(*key, count) for key, count in counts.items()],
+        )
+        _drop_oldest(db, len(rows) + _DELETED_AT_ONCE)
+
+
+def retention(run: Path) -> Retention:
+    with reading(run) as db:
+        return _retention(db)
+
+
+def set_retention(run: Path, kept: Retention) -> None:
+    """Store the limits, so that every command holds to them, also when no server runs."""
+    with writing(run) as db:
+        set_fact(db, "retention", kept)
+    expire(run)
+
+
+def expire(run: Path) -> None:
+    """Delete the messages that are past the retention, and their copies. It takes turns with other writers."""
+    while exists(run):
+        with writing(run) as db:
+            if _drop_oldest(db, _DELETED_AT_ONCE) < _DELETED_AT_ONCE:
+                break
+
+
+def count(run: Path) -> int:
+    """Count the messages that are kept."""
+    with reading(run) as db:
+        return len(_ids(db))
+
+
+def traffic(run: Path) -> list[Traffic]:
+    """Count all messages that were ever logged, by week, intent and source. The counts outlast the texts."""
+    with reading(run) as db:
+        found = db.execute("SELECT week, nullif(intent, ''), nullif(source, ''), messages FROM traffic ORDER BY week")
+        return [Traffic(*row) for row in found]
+
+
+def latest(run: Path, most: int) -> list[Message]:
+    """Give the last message of each of the latest distinct texts, the newest first."""
+    found: dict[str, Message] = {}
+    with reading(run) as db:
+        columns = ", ".join(Message._fields)
+        for row in db.execute(f"SELECT {columns} FROM messages ORDER BY id DESC LIMIT ?", [most * 50]):
+            found.setdefault(row[2], Message(*row))
+            if len(found) == most:
+                break
+    return list(found.values())
+
+
+def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
+    """Give up to `most` distinct texts with their counts. Those of a long log are estimated from a random sample."""
+    with reading(run) as db:
+        ids = _ids(db)
+        drawn = sorted(random.Random(0).sample(ids, min(len(ids), most * _DRAWS_PER_TEXT)))
+        found = db.execute("SELECT text FROM messages WHERE id IN (SELECT value FROM json_each(?))", [str(drawn)])
+        texts = [text for (text,) in found]
+    logs = count_texts(texts, most)
+    if len(drawn) == len(ids):
+        return logs
+    scale = len(ids) / len(drawn)
+    counts = [round((each - 1) * scale) + 1 for each in logs.counts]  # a text that was drawn once may be unique
+    return replace(logs, counts=counts, total=len(ids), least_weight=scale * max(1, logs.least_weight))
+
+
+def _drop_oldest(db: sqlite3.Connection, most: int) -> int:
+    """Delete up to `most` messages that are past a limit, and the LLM's labels of such messages."""
+    kept, ids = _retention(db), _ids(db)
+    cutoff, excess = time.time() - kept.days * _DAY, _bytes_so_far(db) - kept.megabytes * 1e6
+    first = db.execute(
+        "SELECT id, time FROM messages WHERE (time >= ? AND bytes_so_far > ?) OR id >= ? ORDER BY id LIMIT 1",
+        [cutoff, excess, ids.start + most],
+    ).fetchone()
+    dropped = db.execute("DELETE FROM messages WHERE id < ?", [first[0] if first else ids.stop]).rowcount
+    db.execute("DELETE FROM edits WHERE logged < ?", [max(cutoff, first[1]) if first and dropped else cutoff])
+    return dropped
+
+
+def _retention(db: sqlite3.Connection) -> Retention:
+    return Retention(*fact(db, "retention") or ())
+
+
+def _ids(db: sqlite3.Connection) -> range:
+    """Give the ids of all messages. They have no gaps, since only the oldest are ever deleted."""
+    first, last = db.execute("SELECT (SELECT min(id) FROM messages), (SELECT max(id) FROM messages)").fetchone()
+    return range(first, last + 1) if first else range(0)
+
+
+def _bytes_so_far(db: sqlite3.Connection) -> int:
+    found = db.execute("SELECT bytes_so_far FROM messages ORDER BY id DESC LIMIT 1").fetchone()
+    return int(found[0]) if found else 0
+
+
+@lru_cache(maxsize=64)
+def _week(day: float) -> str:
+    """Name the Monday of the week that holds this day since 1970."""
+    then: date = datetime.fromtimestamp(day * _DAY, UTC).date()
+    return str(then - timedelta(days=then.weekday()))
