@@ -9,7 +9,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import Any, cast
@@ -18,17 +17,17 @@ import numpy as np
 
 from ensemble_search.errors import UserError, needing_packages
 from ensemble_search.forks import delaying_forks
-from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_state
+from ensemble_search.model.dialogue import NO_STATE, DialogueState, allowed_intents, dialogue_state
 from ensemble_search.model.entities.extractor import Extractor
 from ensemble_search.model.folder import verify
 from ensemble_search.model.held import HeldFiles
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.policy import Decision
-from ensemble_search.model.prediction import Entity, Prediction, as_entities, blank, predictions
+from ensemble_search.model.prediction import Entity, Findings, Prediction, as_entities, blank, predictions
 from ensemble_search.model.remote import local_model
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.threads import threads_for
-from trainables.arrays import Floats, Ints
+from trainables.arrays import Flags, Floats, Ints
 from trainables.encoders.encoder import Encoders
 from trainables.entity_lists.gazetteer import Lookup
 from trainables.member import Member, Tagger
@@ -88,7 +87,8 @@ class Classifier:
         probabilities = np.zeros((len(texts), len(self.manifest.intents)), np.float32)
         with threads_for(len(texts)):
             for rows in _nonblank_passes(texts):
-                probabilities[rows] = self._decide([texts[row] for row in rows], tags=False)[0].probabilities.clip(0, 1)
+                findings = self._decide([texts[row] for row in rows], tags=False, pins=True)
+                probabilities[rows] = findings.decision.probabilities.clip(0, 1)
         return probabilities
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,11 +103,13 @@ class Classifier:
             yield
 
     def _decide(
-        self, sent: Sequence[str], states: Sequence[DialogueState] | None = None, *, tags: bool = True
-    ) -> tuple[Decision, list[list[Entity]]]:
-        """Decide the intents of one pass of texts and, with `tags`, find their entities."""
+        self, sent: Sequence[str], allowed: Flags | None = None, *, tags: bool = True, pins: bool = False
+    ) -> Findings:
+        """Decide the intents of one pass of texts and, with `tags`, find their entities.
+
+        With `pins`, a labelled text gets its label. Figures are made without, or they would only measure memory.
+        """
         texts = list(map(clean, sent))  # as the readers did with the training texts
-        states = states or [NO_STATE] * len(texts)
         manifest = self.manifest
         respelt = _with_known_emoji(manifest, texts)
 
@@ -118,13 +120,17 @@ class Classifier:
         with self._turn():
             try:
                 unknown = manifest.characters.are_unknown(texts, self._is_readable) if manifest.characters else None
-                decision = manifest.policy.decide(logits_of, len(texts), len(manifest.intents), unknown)
+                decision = manifest.policy.decide(logits_of, len(texts), len(manifest.intents), unknown, allowed)
+                pinned = np.zeros(len(texts), dtype=bool)
+                if pins:
+                    decision, pinned = manifest.pinned.apply(texts, decision, manifest.policy.objective, allowed)
                 if not (tags and self._extractor and texts):
-                    return decision, [[] for _ in texts]
+                    return Findings(decision, [[] for _ in texts], pinned)
                 found = self._extractor.extract(
                     texts, partial(logits_of, tags=True), decision.probabilities, decision.rejected
                 )
-                return decision, [as_entities(*pair, self._extractor.lookup) for pair in zip(sent, found, strict=True)]
+                entities = [as_entities(*pair, self._extractor.lookup) for pair in zip(sent, found, strict=True)]
+                return Findings(decision, entities, pinned)
             finally:
                 self.encoders.forget()
 
@@ -193,7 +199,7 @@ def scores(member: Member | Tagger, texts: Sequence[str], tags: bool = False) ->
 
 def decide(classifier: Classifier, texts: Sequence[str]) -> Decision:
     """Decide the intents of texts that are not blank."""
-    return Decision.join([classifier._decide(texts[some], tags=False)[0] for some in _passes(len(texts))])
+    return Decision.join([classifier._decide(texts[some], tags=False).decision for some in _passes(len(texts))])
 
 
 def member_logits(classifier: Classifier, texts: Sequence[str]) -> dict[str, Floats]:
@@ -210,8 +216,8 @@ def member_logits(classifier: Classifier, texts: Sequence[str]) -> dict[str, Flo
 
 def decide_and_tag(classifier: Classifier, texts: Sequence[str]) -> tuple[Decision, list[list[Entity]]]:
     """Decide the intents of texts that are not blank, and find their entities, if the model finds any."""
-    decisions, entities = zip(*(classifier._decide(texts[some]) for some in _passes(len(texts))), strict=True)
-    return Decision.join(decisions), list(chain(*entities))
+    passes = [classifier._decide(texts[some]) for some in _passes(len(texts))]
+    return Decision.join([each.decision for each in passes]), [row for each in passes for row in each.entities]
 
 
 def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[DialogueState] | None = None) -> Answers:
@@ -220,9 +226,10 @@ def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[Dialog
     answers = Answers([blank(manifest, text) for text in texts], [-1] * len(texts))
     for rows in _nonblank_passes(texts):
         some = [texts[row] for row in rows]
-        decision, entities = classifier._decide(some, states and [states[row] for row in rows])
-        made = predictions(manifest, some, decision, entities)
-        for row, prediction, stage in zip(rows, made, decision.stages.tolist(), strict=True):
+        own = [states[row] for row in rows] if states else [NO_STATE] * len(rows)
+        findings = classifier._decide(some, allowed_intents(own, manifest.intents), pins=True)
+        made = predictions(manifest, some, own, findings)
+        for row, prediction, stage in zip(rows, made, findings.decision.stages.tolist(), strict=True):
             answers.predictions[row], answers.stages[row] = prediction, stage
     return answers
 

@@ -25,6 +25,8 @@ class DialogueState:
     """The intents that can apply. With None, all can."""
     expect: str | None = None
     """The entity type that the bot has just asked for, with any role: `city` or `city:to`."""
+    whole_ranking: bool = False
+    """Whether `ranking` is to hold every intent that can apply, and not only the first ten."""
 
 
 NO_STATE = DialogueState()

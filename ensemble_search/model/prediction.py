@@ -1,14 +1,16 @@
 """What a model answers for one text. A prediction is a plain dict, and these types also make its OpenAPI schema."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, NotRequired, cast
+from typing import Annotated, Literal, NamedTuple, NotRequired, cast
 
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
+from ensemble_search.model.dialogue import DialogueState, allowed_intents
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.policy import Decision
+from trainables.arrays import Flags
 from trainables.entity_lists.gazetteer import Lookup
 from trainables.tags import Found
 from trainables.text import Alignment, clean
@@ -74,7 +76,7 @@ class Prediction(TypedDict):
     """Null if the text is blank or rejected, or if a multi-label model finds no intent in it."""
     confidence: Confidence
     ranking: list[RankedIntent]
-    """Up to ten intents, the best first."""
+    """Up to ten intents, the best first. With `among`, only those."""
     familiarity: NotRequired[Confidence]
     """The share of held-out in-scope rows that look less like the training data. Older models do not give it."""
     intents: NotRequired[list[RankedIntent]]
@@ -87,6 +89,15 @@ class Prediction(TypedDict):
     """The part that decided the intent. Only for a text too long to read at once."""
     source: NotRequired[Literal["label", "fallback"]]
     """Only if the members did not decide: the user labelled this text, or the fallback LLM answered."""
+
+
+class Findings(NamedTuple):
+    """What a model made of some texts."""
+
+    decision: Decision
+    entities: list[list[Entity]]
+    pinned: Flags
+    """Which of the texts got their own label."""
 
 
 def as_entities(sent: str, found: Sequence[Found], lookup: Lookup) -> list[Entity]:
@@ -121,18 +132,20 @@ def blank(manifest: Manifest, text: str) -> Prediction:
 
 
 def predictions(
-    manifest: Manifest, texts: Sequence[str], decision: Decision, entities: Sequence[list[Entity]]
+    manifest: Manifest, texts: Sequence[str], states: Sequence[DialogueState], findings: Findings
 ) -> Iterator[Prediction]:
-    """Yield each text's prediction, from the policy's decision and the entities that were found."""
+    """Yield each text's prediction."""
+    decision = findings.decision
+    length = len(manifest.intents) if any(state.whole_ranking for state in states) else RANKING_LENGTH
     tells_familiarity = manifest.policy.tells_familiarity
     familiarities = decision.familiarity.astype(np.float64).round(6).tolist()
-    for row, (ranking, chosen) in enumerate(_rankings(manifest, decision)):
+    for row, (ranking, chosen) in enumerate(_rankings(manifest, decision, states, length)):
         intent = ranking[0]["intent"] if chosen else None
         prediction: Prediction = {
             "text": texts[row],
             "intent": intent,
             "confidence": ranking[0]["confidence"],
-            "ranking": ranking[:RANKING_LENGTH],
+            "ranking": ranking if states[row].whole_ranking else ranking[:RANKING_LENGTH],
         }
         if tells_familiarity:
             prediction["familiarity"] = familiarities[row]
@@ -141,20 +154,26 @@ def predictions(
             factors = None if intent is None else manifest.factors.explain(intent, clean(texts[row]))
             prediction["factors"] = cast(Factors | None, factors)
         if manifest.finds_entities:
-            prediction["entities"] = entities[row]
+            prediction["entities"] = findings.entities[row]
+        if findings.pinned[row]:
+            prediction["source"] = "label"
         yield prediction
 
 
-def _rankings(manifest: Manifest, decision: Decision) -> Iterator[tuple[list[RankedIntent], int]]:
-    """Yield each row's best intents in order, and how many of the first ones make up its answer."""
+def _rankings(
+    manifest: Manifest, decision: Decision, states: Sequence[DialogueState], length: int
+) -> Iterator[tuple[list[RankedIntent], int]]:
+    """Yield each row's best allowed intents in order, and how many of the first ones make up its answer."""
     intents = manifest.intents
     guessed = manifest.policy.objective.indicators(decision.guesses, len(intents))
     chosen = guessed.sum(axis=1) * ~decision.rejected
     keys = -decision.probabilities
     keys[guessed] *= 2.0**64  # first, and in their order: a vote may pass over a likelier intent
+    if (allowed := allowed_intents(states, intents)) is not None:
+        keys[~allowed] = np.inf
     keys[np.arange(len(keys)), decision.best] = -np.inf  # first, even in a tie
-    order = np.argsort(keys, axis=1, kind="stable")[:, : chosen.max(initial=RANKING_LENGTH)]
+    order = np.argsort(keys, axis=1, kind="stable")[:, : chosen.max(initial=length)]
     confidences = np.take_along_axis(decision.probabilities, order, axis=1).astype(np.float64).clip(0, 1).round(6)
-    for labels, values, count in zip(order.tolist(), confidences.tolist(), chosen.tolist(), strict=True):
-        pairs = zip(labels, values, strict=True)
+    for labels, values, count, state in zip(order.tolist(), confidences.tolist(), chosen.tolist(), states, strict=True):
+        pairs = zip(labels[: len(state.among or intents)], values, strict=False)
         yield [{"intent": intents[label], "confidence": value} for label, value in pairs], count
