@@ -13,9 +13,11 @@ import regex
 Language = Literal["en", "zh", "other"]
 
 MAX_CHARACTERS = 1000
-"""Members read no more of a text than this."""
+"""Members read no more than this at once."""
 MAX_TOKENS = 128
-"""Neural members read no more of a text's tokens than this."""
+"""Neural members read no more tokens than this at once."""
+MAX_TEXT_LENGTH = 100_000
+"""No more of a text than this is read at all."""
 
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[\p{{Han}}{_UNSPACED}]]+"
@@ -95,15 +97,18 @@ def _origins(body: str, lead: int) -> Iterator[tuple[int, int]]:
         yield from places if composed == grapheme[0] else [(places[0][0], places[-1][1])] * len(composed)
 
 
-def clip(text: str) -> str:
-    """Cut a text to the part that members read, and make it valid Unicode."""
-    text = text.strip()[:MAX_CHARACTERS]
+def clip(text: str, length: int = MAX_CHARACTERS) -> str:
+    """Cut a text to what members read at once, and make it valid Unicode."""
+    text = text.strip()[:length]
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def normalise(text: str) -> str:
-    """Clip, fold full-width and other compatibility forms, lower-case, and collapse white space."""
-    return " ".join(unicodedata.normalize("NFKC", clip(text)).lower().replace("’", "'").split())
+def normalise(text: str, length: int = MAX_TEXT_LENGTH) -> str:
+    """Fold full-width and other compatibility forms, lower-case, and collapse white space.
+
+    Two texts are the same text if this makes them equal.
+    """
+    return " ".join(unicodedata.normalize("NFKC", clip(text, length)).lower().replace("’", "'").split())
 
 
 def plain_emoji(text: str) -> str:
@@ -123,14 +128,14 @@ def without_accents(text: str) -> str:
 def words(text: str) -> list[str]:
     """Split a text into normalised words and punctuation marks. Chinese is cut with jieba."""
     tokens: list[str] = []
-    for chinese, other in _TOKEN.findall(normalise(text)):
+    for chinese, other in _TOKEN.findall(normalise(text, MAX_CHARACTERS)):
         tokens.extend(_jieba().cut(chinese) if chinese else [other])
     return tokens
 
 
 def units(text: str) -> list[str]:
     """Split a text as `words` does, but with each Chinese character on its own."""
-    if (text := normalise(text)).isascii():
+    if (text := normalise(text, MAX_CHARACTERS)).isascii():
         return _ASCII_TOKEN.findall(text)
     tokens: list[str] = []
     for chinese, other in _TOKEN.findall(text):
@@ -140,7 +145,7 @@ def units(text: str) -> list[str]:
 
 def detect_language(texts: Sequence[str]) -> Language:
     """Guess the texts' language, which picks the default encoders and rule tables."""
-    sample = [normalise(text) for text in texts[:: max(1, len(texts) // 2000)]]
+    sample = [normalise(text, MAX_CHARACTERS) for text in texts[:: max(1, len(texts) // 2000)]]
 
     def share(pattern: Any) -> float:
         return sum(bool(pattern.search(text)) for text in sample) / max(1, len(sample))

@@ -1,6 +1,7 @@
 """The most that a labelled file may hold. Each limit is far above real use, and docs/reference/data.md states it."""
 
 from ensemble_search.errors import UserError
+from trainables import text
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 512 * 2**20
@@ -13,7 +14,7 @@ MAX_LINES = 4_000_000
 MAX_CELLS = 20_000_000
 MAX_INTENTS = 10_000
 MAX_ENTITY_TYPES = 2_000
-MAX_TEXT_LENGTH = 100_000
+MAX_TEXT_LENGTH = text.MAX_TEXT_LENGTH
 MAX_LABEL_LENGTH = 1_000
 MAX_NESTING = 50
 MAX_YAML_LENGTH = 32 * 2**20

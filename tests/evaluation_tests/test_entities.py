@@ -43,7 +43,7 @@ def finding(model, marked_up, types=("city", "song")):
 
     class Tagging(Classifier):
         def _decide(self, texts, tags=True):
-            return model._decide(texts)[0], [answers[text] for text in texts]
+            return model._decide(texts)._replace(entities=[answers[text] for text in texts])
 
     return Tagging(model.manifest.model_copy(update={"entity_types": types}), model.members, model.encoders)
 

@@ -9,7 +9,7 @@ from trainables.arrays import Floats, Ints
 from trainables.member import SharedEncoders, TokenStates
 from trainables.neural.batching import Batch, pad, padded_length
 from trainables.neural.vocabulary import Vocabulary
-from trainables.text import MAX_TOKENS, normalise, units
+from trainables.text import MAX_CHARACTERS, MAX_TOKENS, normalise, units
 
 _TEXTS_PER_PASS = 512
 
@@ -45,7 +45,7 @@ def bert_states(encoders: SharedEncoders, name: str, texts: Sequence[str]) -> li
     states: list[Floats] = []
     for start in range(0, len(texts), _TEXTS_PER_PASS):
         part = texts[start : start + _TEXTS_PER_PASS]
-        normalised = [normalise(text) for text in part]
+        normalised = [normalise(text, MAX_CHARACTERS) for text in part]
         states.extend(map(align, normalised, tokenise(part), encoders.tokens(name, normalised)))
     return states
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.arrays import Floats, Ints, Sparse
-from trainables.text import normalise, units
+from trainables.text import MAX_CHARACTERS, normalise, units
 from trainables.tfidf.sparse import SparseRows
 
 _BITS = 23
@@ -70,7 +70,7 @@ def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 def _count(texts: Sequence[str], words: int, characters: int) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
     """Count the texts' n-grams, as sorted arrays of rows, buckets and counts."""
     cut = [["^", *units(text), "$"] for text in texts]
-    spelled = [f" {normalise(text)} " for text in texts] if characters else []
+    spelled = [f" {normalise(text, MAX_CHARACTERS)} " for text in texts] if characters else []
     word_symbols = np.fromiter(map(crc32, map(str.encode, chain.from_iterable(cut))), dtype=np.uint64)
     character_symbols = np.frombuffer("".join(spelled).encode("utf-32-le"), dtype="<u4").astype(np.uint64)
     keys = [
