@@ -19,20 +19,26 @@ from ensemble_search.storage.files import locked
 from ensemble_search.storage.versions import FORMAT
 
 DATABASE = "run.sqlite"
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60.0
+"""How long to wait for another process."""
 _TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT)",
     "batches (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, kind TEXT, name TEXT, data TEXT, digest TEXT,"
     " forgotten INTEGER DEFAULT 0)",
     "edits (id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER, time REAL, kind TEXT, body TEXT, logged REAL,"
     " undone INTEGER DEFAULT 0)",
-    "picks (hash BLOB PRIMARY KEY, pick TEXT) WITHOUT ROWID",
+    "picks (hash BLOB PRIMARY KEY, pick TEXT, week TEXT, answer TEXT) WITHOUT ROWID",
     "answers (question TEXT PRIMARY KEY, intent TEXT) WITHOUT ROWID",
     "messages (id INTEGER PRIMARY KEY, time REAL, model TEXT, text TEXT, intent TEXT, confidence REAL, source TEXT,"
     " bytes_so_far INTEGER)",
     "traffic (week TEXT, intent TEXT, source TEXT, messages INTEGER, PRIMARY KEY (week, intent, source)) WITHOUT ROWID",
 )
 _INDEXES = ("edits_by_batch ON edits (batch)", "logged_edits ON edits (logged) WHERE logged IS NOT NULL")
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "Another program is using it. Try again.",
+    sqlite3.SQLITE_FULL: "Free some space, and try again.",
+    **dict.fromkeys([sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB], "Restore it from a copy, or move it away."),
+}
 
 
 def exists(run: Path) -> bool:
@@ -43,7 +49,7 @@ def exists(run: Path) -> bool:
 def reading(run: Path) -> Iterator[sqlite3.Connection]:
     """Give one consistent view. A run that has no file yet reads as empty, and gets none."""
     if exists(run):
-        with _transaction(run, "BEGIN") as db:
+        with _transaction(run, "BEGIN", PATIENCE_SECONDS) as db:
             if _has_tables(db, run):
                 yield db
                 return
@@ -53,9 +59,9 @@ def reading(run: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def writing(run: Path) -> Iterator[sqlite3.Connection]:
+def writing(run: Path, patience: float = PATIENCE_SECONDS) -> Iterator[sqlite3.Connection]:
     """Wait for other writers, and store all that the block writes or nothing."""
-    with _transaction(run, "BEGIN IMMEDIATE") as db:
+    with _transaction(run, "BEGIN IMMEDIATE", patience) as db:
         if not _has_tables(db, run):
             _create_tables(db)
         yield db
@@ -78,21 +84,21 @@ def set_fact(db: sqlite3.Connection, name: str, value: Any) -> None:
 
 
 @contextmanager
-def _transaction(run: Path, begin: str) -> Iterator[sqlite3.Connection]:
+def _transaction(run: Path, begin: str, patience: float) -> Iterator[sqlite3.Connection]:
     path = run / DATABASE
     try:
         if not exists(run):
             _create_file(path)
-        with closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as db:
             db.execute("PRAGMA secure_delete = ON")
             db.execute(begin)
             yield db
             db.execute("COMMIT")
     except sqlite3.Error as error:
-        raise UserError(
-            f"{path}, which holds the run's labels and logs, cannot be used: {error}. Only its owner can read it. "
-            "Check that you are the owner and that the disk has room. If the file is damaged, restore it from a copy."
-        ) from error
+        advice = _ADVICE.get(
+            getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check that it is yours, and can be written."
+        )
+        raise UserError(f"{path}, with the run's labels and logs, cannot be used: {error}. {advice}") from error
 
 
 def _create_file(path: Path) -> None:

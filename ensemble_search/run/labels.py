@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import blake2b
@@ -12,17 +12,18 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ensemble_search.data import limits
-from ensemble_search.data.dataset import Pick
+from ensemble_search.data.dataset import Description, Pick
 from ensemble_search.data.labels import normalise_label
 from ensemble_search.data.messages import quote
 from ensemble_search.data.spans import cleaned_spans
 from ensemble_search.errors import UserError
-from ensemble_search.run.database import fact, reading, writing
+from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
 from trainables.text import clean, normalise
 
 BatchKind = Literal["file", "sitting", "feedback", "llm", "relabel"]
+_MOST_FEEDBACK_MEGABYTES = 20
 
 
 class Label(NamedTuple):
@@ -47,11 +48,6 @@ class Rename(NamedTuple):
     new: str
 
 
-class Description(NamedTuple):
-    intent: str
-    text: str
-
-
 Edit = Label | Deletion | Rename | Description | EntityList
 
 
@@ -66,6 +62,8 @@ class Batch(NamedTuple):
     forgotten: bool
     other_data: str | None = None
     """Set if it was given for another DATA than the run's present one, and so is not used."""
+    digest: str | None = None
+    """The hash of a file's rows."""
 
 
 class Entry(NamedTuple):
@@ -82,6 +80,7 @@ class History:
     """The edits that are in force, the oldest first."""
 
     entries: Sequence[Entry] = ()
+    batch_names: Mapping[int, str] = field(default_factory=dict)
 
     @cached_property
     def renames(self) -> dict[str, str]:
@@ -105,10 +104,14 @@ def rank(pick: Pick) -> int:
     return {"description": 0, "llm": 1, "feedback": 2}.get(pick, 3)
 
 
-def add(run: Path, edits: Iterable[Edit], kind: BatchKind, name: str = "") -> list[int]:
+def add(
+    run: Path, edits: Iterable[Edit], kind: BatchKind, name: str = "", patience: float = PATIENCE_SECONDS
+) -> list[int]:
     """Store edits, all or none, and give their ids. They join the batch of this kind and name, by default today's."""
     checked = list(map(_checked, edits))
-    with writing(run) as db:
+    with writing(run, patience) as db:
+        if kind == "feedback":
+            _require_room_for_feedback(db)
         return insert(db, open_batch(db, kind, name), checked) if checked else []
 
 
@@ -116,6 +119,7 @@ def undo(run: Path, ids: Collection[int], *, undone: bool = True) -> None:
     """Take back single edits. With `undone=False`, bring them back."""
     with writing(run) as db:
         db.executemany("UPDATE edits SET undone = ? WHERE id = ?", [(undone, each) for each in ids])
+        _count_change(db)
 
 
 def forget(run: Path, batch: int, *, forgotten: bool = True) -> None:
@@ -125,15 +129,23 @@ def forget(run: Path, batch: int, *, forgotten: bool = True) -> None:
             raise UserError(f"{run} has no batch {batch}. `ensemble-search status` lists its batches.")
         if not forgotten:
             db.execute("UPDATE batches SET data = ? WHERE id = ?", [fact(db, "data"), batch])
+        _count_change(db)
 
 
-def batches(run: Path) -> list[Batch]:
+def revision(run: Path) -> int:
+    """Give a number that changes whenever the run's rows may have."""
+    with reading(run) as db:
+        return int(fact(db, "revision") or 0)
+
+
+def batches(run: Path, data: str | None = None) -> list[Batch]:
     """List all batches, the oldest first."""
     with reading(run) as db:
         found = db.execute(
-            "SELECT id, time, kind, name, (SELECT count(*) FROM edits WHERE batch = batches.id AND NOT undone),"
-            " forgotten, nullif(data, ?) FROM batches ORDER BY id",
-            [fact(db, "data")],
+            "SELECT id, time, kind, name,"
+            " (SELECT count(DISTINCT body) FROM edits WHERE batch = batches.id AND NOT undone),"
+            " forgotten, nullif(data, ?), digest FROM batches ORDER BY id",
+            [data or fact(db, "data")],
         )
         return [Batch(*row)._replace(forgotten=bool(row[5])) for row in found]
 
@@ -146,24 +158,15 @@ def history(run: Path, data: str | None = None) -> History:
             " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) ORDER BY edits.id",
             [data or fact(db, "data")],
         ).fetchall()
-    return History([Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body in found])
-
-
-def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
-    """Note, by hash, how `review` picked these texts. One that was ever drawn at random stays so."""
-    with writing(run) as db:
-        db.executemany(
-            "INSERT INTO picks VALUES (?, ?)"
-            " ON CONFLICT (hash) DO UPDATE SET pick = 'random' WHERE excluded.pick = 'random'",
-            [(_hashed(text), pick) for text, pick in picks.items()],
-        )
+        names = dict(db.execute("SELECT id, name FROM batches"))
+    return History([Entry(*fields, _loaded(kind, body)) for *fields, kind, body in found], names)
 
 
 def picks_of(run: Path, texts: Iterable[str]) -> list[Pick | None]:
     """Tell how `review` picked each text, or None if it never did."""
     with reading(run) as db:
         picks = dict(db.execute("SELECT hash, pick FROM picks"))
-    return [picks.get(_hashed(text)) for text in texts]
+    return [picks.get(hashed(text)) for text in texts]
 
 
 def keep_answers(run: Path, answers: Mapping[str, str | None]) -> None:
@@ -189,11 +192,25 @@ def open_batch(db: sqlite3.Connection, kind: BatchKind, name: str = "", digest: 
 
 def insert(db: sqlite3.Connection, batch: int, edits: Iterable[Edit], logged: float | None = None) -> list[int]:
     """Store edits as they are. Those with the time at which their text was `logged` expire with the log."""
+    _count_change(db)
     statement, now = "INSERT INTO edits (batch, time, kind, body, logged) VALUES (?, ?, ?, ?, ?)", time.time()
-    return [db.execute(statement, [batch, now, type(e).__name__, dumped(e), logged]).lastrowid or 0 for e in edits]
+    return [db.execute(statement, [batch, now, type(e).__name__, _dumped(e), logged]).lastrowid or 0 for e in edits]
 
 
-def dumped(edit: Edit) -> str:
+def _count_change(db: sqlite3.Connection) -> None:
+    set_fact(db, "revision", (fact(db, "revision") or 0) + 1)
+
+
+def _require_room_for_feedback(db: sqlite3.Connection) -> None:
+    (size,) = db.execute(
+        "SELECT total(length(body)) FROM edits"
+        " WHERE batch IN (SELECT id FROM batches WHERE kind = 'feedback' AND NOT forgotten)"
+    ).fetchone()
+    if size > _MOST_FEEDBACK_MEGABYTES * 1e6:
+        raise limits.exceeded("The run", _MOST_FEEDBACK_MEGABYTES, "MB of feedback", "`forget` some of its batches.")
+
+
+def _dumped(edit: Edit) -> str:
     return json.dumps(edit.model_dump() if isinstance(edit, EntityList) else edit)
 
 
@@ -230,5 +247,6 @@ def intent_name(typed: str) -> str:
     return name
 
 
-def _hashed(text: str) -> bytes:
+def hashed(text: str) -> bytes:
+    """Give what stands for a text where the text itself is not kept."""
     return blake2b(normalise(text).encode(), digest_size=8).digest()

@@ -1,10 +1,11 @@
 """The messages that `serve --log` keeps in a run, and for how long."""
 
+import json
 import random
 import sqlite3
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -12,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ensemble_search.data import limits
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.dataset import Pick
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, separate_intents
 from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
 from ensemble_search.run import labels
-from ensemble_search.run.database import exists, fact, reading, set_fact, writing
+from ensemble_search.run.database import PATIENCE_SECONDS, exists, fact, reading, set_fact, writing
 from trainables.text import clean
 
 _DAY = 86_400
@@ -33,7 +35,9 @@ class Message(NamedTuple):
     """None if it was rejected. Several intents are joined by `#`."""
     confidence: float = 0.0
     source: str | None = None
-    """The prediction's `source`."""
+    """The prediction's `source`, or "file" for a text that was uploaded, which counts as no traffic."""
+    in_dialogue: bool = False
+    """Whether `among` or `expect` shaped the answer, which then makes no label. It is not stored."""
 
 
 class Retention(NamedTuple):
@@ -53,20 +57,36 @@ class Traffic(NamedTuple):
     messages: int
 
 
-def append(run: Path, messages: Sequence[Message]) -> None:
+class Week(NamedTuple):
+    week: str
+    messages: int = 0
+    rejected: int = 0
+    fallback: int = 0
+    """How many of the messages the fallback answered."""
+    labels: int = 0
+    """How many labels people gave, feedback included."""
+    judged: int = 0
+    """How many of the messages were drawn at random and then labelled."""
+    right: int = 0
+    """How many of those had been served rightly."""
+
+
+def append(run: Path, messages: Sequence[Message], patience: float = PATIENCE_SECONDS) -> None:
     """Store messages in one transaction, and drop the oldest. A fallback's answers also become an LLM's labels."""
-    cleaned = [each._replace(text=clean(each.text[: limits.MAX_TEXT_LENGTH])) for each in messages]
-    counts = Counter((_week(each.time // _DAY), each.intent or "", each.source or "") for each in cleaned)
-    with writing(run) as db:
+    texts = [clean(each.text[: limits.MAX_TEXT_LENGTH].replace("\0", " ")) for each in messages]
+    served = (each for each in messages if each.source != "file")
+    counts = Counter((_week(each.time // _DAY), each.intent or "", each.source or "") for each in served)
+    with writing(run, patience) as db:
         size, rows = _bytes_so_far(db), []
-        for each in cleaned:
-            size += len(each.text.encode()) + len(each.intent or "") + _BYTES_BESIDE_TEXT
-            rows.append((*each, size))
-            if each.source == "fallback" and each.text:
-                label = labels.Label(each.text, (each.intent or OUT_OF_SCOPE_LABEL,), "llm")
-                batch = labels.open_batch(db, "llm", f"fallback, week of {_week(each.time // _DAY)}")
-                labels.insert(db, batch, [label], logged=each.time)
-        db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+        for text, (when, model, _, intent, confidence, source, in_dialogue) in zip(texts, messages, strict=True):
+            size += len(text.encode()) + len(intent or "") + _BYTES_BESIDE_TEXT
+            rows.append((when, model, text, intent, confidence, source, size))
+            if source == "fallback" and text and not in_dialogue:
+                batch = labels.open_batch(db, "llm", f"fallback, week of {_week(when // _DAY)}")
+                labels.insert(db, batch, [labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm")], logged=when)
+        # One statement, since `executemany` would wait at every row for the interpreter's lock, which a server holds.
+        fields = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(7))
+        db.execute(f"INSERT INTO messages SELECT NULL, {fields} FROM json_each(?)", [json.dumps(rows)])
         db.executemany(
             "INSERT INTO traffic VALUES (?, ?, ?, ?)"
             " ON CONFLICT (week, intent, source) DO UPDATE SET messages = messages + excluded.messages",
@@ -87,10 +107,10 @@ def set_retention(run: Path, kept: Retention) -> None:
     expire(run)
 
 
-def expire(run: Path) -> None:
+def expire(run: Path, patience: float = PATIENCE_SECONDS) -> None:
     """Delete the messages that are past the retention, and their copies. It takes turns with other writers."""
     while exists(run):
-        with writing(run) as db:
+        with writing(run, patience) as db:
             if _drop_oldest(db, _DELETED_AT_ONCE) < _DELETED_AT_ONCE:
                 break
 
@@ -112,7 +132,7 @@ def latest(run: Path, most: int) -> list[Message]:
     """Give the last message of each of the latest distinct texts, the newest first."""
     found: dict[str, Message] = {}
     with reading(run) as db:
-        columns = ", ".join(Message._fields)
+        columns = "time, model, text, intent, confidence, source"
         for row in db.execute(f"SELECT {columns} FROM messages ORDER BY id DESC LIMIT ?", [most * 50]):
             found.setdefault(row[2], Message(*row))
             if len(found) == most:
@@ -133,6 +153,46 @@ def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
     scale = len(ids) / len(drawn)
     counts = [round((each - 1) * scale) + 1 for each in logs.counts]  # a text that was drawn once may be unique
     return replace(logs, counts=counts, total=len(ids), least_weight=scale * max(1, logs.least_weight))
+
+
+def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
+    """Note, by hash, how `review` picked these texts, and what the server last answered to the random ones."""
+    with reading(run) as db:
+        found = db.execute(
+            "SELECT text, max(time), coalesce(intent, '') FROM messages"
+            " WHERE text IN (SELECT value FROM json_each(?)) AND source IS NOT 'file' GROUP BY text",
+            [json.dumps([text for text, pick in picks.items() if pick == "random"])],
+        )
+        served = {text: (_week(when // _DAY), intent) for text, when, intent in found}
+    with writing(run) as db:
+        rows = [(labels.hashed(text), pick, *served.get(text, (None, None))) for text, pick in picks.items()]
+        db.executemany("REPLACE INTO picks VALUES (?, ?, ?, ?)", rows)
+
+
+def weeks(run: Path) -> list[Week]:
+    """Sum up each week that has messages or labels, the earliest first."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for week, intent, source, messages in traffic(run):
+        counts[week].update(
+            messages=messages, rejected=messages * (not intent), fallback=messages * (source == "fallback")
+        )
+    history, truths = labels.history(run), {}
+    for _, _, when, edit in history.entries:
+        if isinstance(edit, labels.Label) and edit.pick != "llm":
+            counts[_week(when // _DAY)]["labels"] += 1
+            if edit.intents is not None and edit.pick != "feedback":
+                truths[labels.hashed(edit.text)] = edit.intents
+    with reading(run) as db:
+        drawn = db.execute("SELECT hash, week, answer FROM picks WHERE week IS NOT NULL").fetchall()
+
+    def present(intents: Sequence[str]) -> set[str]:
+        names = (history.renames.get(intent, intent) for intent in intents)
+        return {part for name in names if name != OUT_OF_SCOPE_LABEL for part in separate_intents(name)}
+
+    for key, week, answer in drawn:
+        if key in truths:
+            counts[week].update(judged=1, right=int(present([answer]) == present(truths[key])))
+    return [Week(week, **counts[week]) for week in sorted(counts)]
 
 
 def _drop_oldest(db: sqlite3.Connection, most: int) -> int:
