@@ -23,6 +23,7 @@ from serve_app.http.routing import (
     warn_of_unknown_keys,
 )
 from serve_app.http.schemas import Ok, Predictions, PredictRequest
+from serve_app.http.systemone import routes as systemone_routes
 
 
 def _openapi_with_security_schemes(api: FastAPI) -> dict[str, Any]:
@@ -81,5 +82,6 @@ def create_api(service: Service) -> FastAPI:
         return Response(generate_latest(collector), media_type="text/plain; version=0.0.4")
 
     api.include_router(rasa_routes(service))
+    api.include_router(systemone_routes(service))
     api.openapi = partial(_openapi_with_security_schemes, api)  # type: ignore[method-assign]
     return api
