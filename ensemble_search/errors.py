@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_FULL_INSTALL_ONLY = "huggingface_hub jieba jinja2 markupsafe optuna pooch pyarrow ray scipy torch transformers"
+_FULL_INSTALL_ONLY = "huggingface_hub jieba jinja2 markupsafe optuna pooch pyarrow pycld2 ray scipy torch transformers"
 _INSTALLS = dict.fromkeys(_FULL_INSTALL_ONLY.split(), ".") | {"mlflow": '".[mlflow]"'}
 """For each library that the install for predicting lacks, what to give to pip."""
 

@@ -165,7 +165,7 @@ class ReadOptions:
     encoding: str | None = None
     multi_label: bool = False
     language: str | None = None
-    """Which of an export's languages to read."""
+    """Which of an export's languages to read, between commas."""
     oos_label: str | None = None
     """The label to give the rows that the data marks as out of scope."""
     known_intents: tuple[str, ...] = ()

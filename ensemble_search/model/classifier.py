@@ -125,12 +125,12 @@ class Classifier:
                 if pins:
                     decision, pinned = manifest.pinned.apply(texts, decision, manifest.policy.objective, allowed)
                 if not (tags and self._extractor and texts):
-                    return Findings(decision, [[] for _ in texts], pinned)
+                    return Findings(decision, [[] for _ in texts], pinned, {})
                 found = self._extractor.extract(
                     texts, partial(logits_of, tags=True), decision.probabilities, decision.rejected
                 )
                 entities = [as_entities(*pair, self._extractor.lookup) for pair in zip(sent, found, strict=True)]
-                return Findings(decision, entities, pinned)
+                return Findings(decision, entities, pinned, {})
             finally:
                 self.encoders.forget()
 

@@ -43,6 +43,7 @@ class ModelInfo(Frozen):
 
     intents: tuple[str, ...]
     language: Language
+    languages: tuple[str, ...] = ()
     factors: FactorTable | None = None
     oos_label: str | None = None
     exact_encoders: tuple[str, ...] = ()

@@ -36,6 +36,8 @@ class Manifest(Frozen):
     """The same for two models only if they give the same answers. It is set once, when the model is written."""
     intents: tuple[str, ...] = Field(min_length=1)
     language: Language
+    languages: tuple[str, ...] = ()
+    """The codes of those that it is made for, in lower case: first `--language`'s, then those found in the texts."""
     policy: Policy
     members: dict[str, StoredMember]
     """The taggers are among them."""

@@ -98,6 +98,8 @@ class Findings(NamedTuple):
     entities: list[list[Entity]]
     pinned: Flags
     """Which of the texts got their own label."""
+    passages: dict[int, Passage]
+    """By row, for the long texts."""
 
 
 def as_entities(sent: str, found: Sequence[Found], lookup: Lookup) -> list[Entity]:
@@ -157,6 +159,8 @@ def predictions(
             prediction["entities"] = findings.entities[row]
         if findings.pinned[row]:
             prediction["source"] = "label"
+        elif row in findings.passages:
+            prediction["passage"] = findings.passages[row]
         yield prediction
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ensemble_search.data.dataset import Dataset
+from ensemble_search.data.languages import Languages
 from ensemble_search.planning.candidates import Grid
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.presets import PRESETS, Preset
@@ -32,6 +33,7 @@ class Plan:
     known: Dataset
     """The training rows, then the validation rows."""
     data: TrainingData
+    languages: Languages
     rounds: list[Round]
     test_rows: int
     warnings: list[str]

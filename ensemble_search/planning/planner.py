@@ -9,6 +9,7 @@ from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.factor_draft import draft_factors
 from ensemble_search.data.factor_files import factor_warnings, read_factors
 from ensemble_search.data.labels import NO_INTENT_LABEL
+from ensemble_search.data.languages import Languages, language_codes
 from ensemble_search.data.splits import Rows, known_rows
 from ensemble_search.errors import UserError, did_you_mean
 from ensemble_search.planning.config import Config, read_config
@@ -22,7 +23,6 @@ from trainables.factors import FactorTable
 from trainables.objective import Objective
 from trainables.spans import without_overlaps
 from trainables.tags import TagSet
-from trainables.text import detect_language
 
 
 def with_defaults(settings: Settings) -> tuple[Settings, Config]:
@@ -49,7 +49,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         rows = Rows.in_folds(known, settings.oos_label, config.folds, settings.seed)
     else:
         rows = Rows.held_out(known, len(splits.train), settings.oos_label, config.select_share, settings.seed)
-    language = config.language or detect_language(splits.train.texts)
+    languages = Languages.of(language_codes(settings.language), known, data.unlabelled.texts)
+    language = config.language or languages.group
     entities = None if settings.no_entities else _entity_data(known, data.added.unmarked)
     has_spans = entities is not None and any(entities.spans)
     if len(rows.intents) == 1 and not splits.train.has_rows_without_intent:
@@ -72,6 +73,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         config=config,
         known=known,
         data=TrainingData(rows, language, factors, entities, data.unlabelled.texts),
+        languages=languages,
         rounds=rounds,
         test_rows=len(splits.test or ()),
         warnings=[*warnings, *data.unlabelled.warnings],

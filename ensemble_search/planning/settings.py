@@ -37,7 +37,7 @@ TEXT_COLUMN = Help("C", "The column that holds the utterances.", recorded=False)
 LABEL_COLUMN = Help("C", "The column that holds the intents.", recorded=False)
 ENCODING = Help("E", "The files' encoding, such as gbk or cp1252.", recorded=False)
 MULTI_LABEL = Help("", "A row has any number of intents.", bool)
-LANGUAGE = Help("CODE", "Which of an export's languages to read, such as en or pt-BR.", recorded=False)
+LANGUAGE = Help("CODE,...", "The traffic's languages, and those to read of an export: en,fr,zh.", recorded=False)
 MLFLOW = Help("URI", "Log the trials and the result to this MLflow server or store.", recorded=False)
 
 _RECORDED_AT_DEFAULTS = {"preset", "members", "seed", "time_limit", "oos_label", "reject_rate"}
@@ -97,6 +97,11 @@ class Settings:
     def _split_member_names(cls, members: Any) -> Any:
         members = members.split(",") if isinstance(members, str) else members
         return None if members is None else [name.strip().lower() for name in members if name.strip()]
+
+    @field_validator("language", mode="before")
+    @classmethod
+    def _join_language_codes(cls, codes: Any) -> Any:
+        return ",".join(map(str, codes)) if isinstance(codes, list | tuple) else codes
 
     @field_validator("oos_label", mode="before")
     @classmethod

@@ -59,6 +59,7 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
     info = ModelInfo(
         intents=data.rows.intents,
         language=data.language,
+        languages=plan.languages.codes,
         factors=data.factors,
         oos_label=plan.settings.oos_label,
         exact_encoders=exact_encoders(found),

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ensemble_search.model.dialogue import NO_STATE
 from ensemble_search.model.folder import verify
 from ensemble_search.model.policy import Mean, Part, Policy, Stage, Vote
-from ensemble_search.model.prediction import predictions
+from ensemble_search.model.prediction import Findings, predictions
 from trainables.objective import SeveralIntents
 
 
@@ -13,7 +14,7 @@ def predicted(model, rule, **logits):
     policy = Policy(stages=(Stage(rule=rule),), objective=SeveralIntents())
     manifest = verify(model).model_copy(update={"intents": intents, "policy": policy})
     decision = policy.decide(lambda member, rows: np.array([logits[member]], dtype=np.float32), 1, len(intents))
-    return next(predictions(manifest, ["text"], decision, [[]]))
+    return next(predictions(manifest, ["text"], [NO_STATE], Findings(decision, [[]], np.array([False]), {})))
 
 
 def names(ranked):

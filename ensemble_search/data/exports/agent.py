@@ -9,6 +9,7 @@ from ensemble_search.data.exports import templates
 from ensemble_search.data.exports.document import Place
 from ensemble_search.data.exports.offsets import innermost
 from ensemble_search.data.exports.templates import BUILT_IN, MAX_FILLED_ROWS, MAX_FILLINGS, Filler, Part
+from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import counted, quote, some
 from ensemble_search.data.names import Split
 from trainables.entity_lists.entity_list import EntityList
@@ -24,11 +25,6 @@ class _Utterance(NamedTuple):
     example: Example
     parts: Sequence[Part] = ()
     """The parts of a template, whose example has no text yet."""
-
-
-def language_code(typed: str) -> str:
-    """Normalise a language code, as `en_US` to `en-us`."""
-    return typed.strip().lower().replace("_", "-")
 
 
 def is_same_language(first: str, second: str) -> bool:

@@ -1,13 +1,14 @@
-"""Finding the one export in a file, zip or folder, and reading one of its languages."""
+"""Finding the one export in a file, zip or folder, and reading some of its languages."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ensemble_search.data.dataset import Item
-from ensemble_search.data.exports.agent import Agent, is_same_language, language_code
+from ensemble_search.data.exports.agent import Agent, is_same_language
 from ensemble_search.data.exports.bundle import Bundle
 from ensemble_search.data.files import Source
+from ensemble_search.data.languages import language_code, language_codes
 from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.errors import UserError
 
@@ -32,7 +33,7 @@ def recognises(platforms: Sequence[Platform], source: Source) -> bool:
 
 
 def read(platforms: Sequence[Platform], source: Source) -> Iterator[Item]:
-    """Find the one export in a source, and yield the examples and lists of one of its languages."""
+    """Find the one export in a source, and yield the examples and lists of the languages that are wanted."""
     bundle = Bundle(source)
     found = _find(platforms, bundle)
     if not found:
@@ -47,19 +48,17 @@ def read(platforms: Sequence[Platform], source: Source) -> Iterator[Item]:
         platform.read(bundle, path, agents.setdefault(paths[0] if platform.joins else path, Agent()))
     sizes = sum((agent.sizes for agent in agents.values()), Counter[str]())
     default = agents[paths[0]].language if len(paths) == 1 else ""
-    language = _choose_language(source, sizes, language_code(default))
-    chosen = [path for path, agent in agents.items() if agent.sizes[language] or agent.sizes[""]] or paths[:1]
-    if len(chosen) > 1:
-        raise _several_exports_error(source, chosen)
-    agent = agents[chosen[0]]
-    taken = Counter({code: size for code, size in agent.sizes.items() if is_same_language(code, language)})
-    warnings = [*_left_out_language_warnings(sizes - taken, language), *agent.warnings(language, platform.name)]
+    languages = _choose_languages(source, sizes, language_code(default))
+    by_language = {language: _agent_of(language, agents, source) for language in languages}
+    warnings = [*_left_out_language_warnings(sizes, languages)]
+    warnings += {text: None for code, agent in by_language.items() for text in agent.warnings(code, platform.name)}
     if tables := [path for path in bundle.paths if path.lower().endswith(_TABLES)]:
         warnings.append(f"read the export of {platform.name} in it, and not {some(tables, quote)}.")
     source.warnings += [f"{source.name}: {warning}" for warning in warnings]
     if not sizes:
         raise UserError(f"{source.name} is an export of {platform.name}, but it has no example utterances.")
-    yield from agent.items(language)
+    for language, agent in by_language.items():
+        yield from agent.items(language)
 
 
 def _find(platforms: Sequence[Platform], bundle: Bundle) -> dict[Platform, list[str]]:
@@ -74,25 +73,40 @@ def _find(platforms: Sequence[Platform], bundle: Bundle) -> dict[Platform, list[
     return found
 
 
-def _choose_language(source: Source, sizes: Counter[str], default: str) -> str:
-    """Choose the language that was asked for, or else the default, or else the one with most utterances."""
+def _choose_languages(source: Source, sizes: Counter[str], default: str) -> list[str]:
+    """Choose the languages that were asked for, or else the default, or else the one with most utterances.
+
+    Those that the export lacks may still be the traffic's, so one that it has is enough.
+    """
     codes = sorted(set(sizes) - {""}, key=lambda code: (-sizes[code], code != "en-us", code[:2] != "en", code))
-    asked = language_code(source.options.language or "")
-    wanted = asked or default
-    near = [code for code in codes if is_same_language(code, wanted)]
-    if asked and codes and asked not in codes and not near:
+    asked = language_codes(source.options.language)
+    chosen: list[str] = []
+    for wanted in asked or [default]:
+        near = [wanted] if wanted in codes else [code for code in codes if is_same_language(code, wanted)]
+        if near and not any(is_same_language(near[0], code) for code in chosen):
+            chosen.append(near[0])
+    if asked and codes and not chosen:
         raise UserError(
-            f"{source.name} has no utterances in --language {quote(asked)}. Its languages: "
+            f"{source.name} has no utterances in --language {quote(','.join(asked))}. Its languages: "
             f"{some(codes, printable, shown=_MAX_LANGUAGES)}."
         )
-    return wanted if wanted in codes else next(iter(near or codes), "")
+    return chosen or codes[:1] or [""]
 
 
-def _left_out_language_warnings(sizes: Counter[str], language: str) -> Iterator[str]:
-    if others := sorted(set(sizes) - {"", language}):
+def _agent_of(language: str, agents: dict[str, Agent], source: Source) -> Agent:
+    paths = [path for path, agent in agents.items() if agent.sizes[language] or agent.sizes[""]]
+    if len(paths) > 1:
+        raise _several_exports_error(source, paths)
+    return agents[next(iter(paths or agents))]
+
+
+def _left_out_language_warnings(sizes: Counter[str], languages: list[str]) -> Iterator[str]:
+    others = sorted(code for code in sizes if code and not any(is_same_language(code, each) for each in languages))
+    if others:
         listed = some(others, lambda code: f"{printable(code)} ({sizes[code]:,})", shown=_MAX_LANGUAGES)
         total = counted(sum(sizes[code] for code in others), "utterance")
-        yield f"read the language {printable(language)}, and left out {total} in {listed}. --language picks another."
+        read = printable(" and ".join(languages))
+        yield f"read the language {read}, and left out {total} in {listed}. --language picks others, or several."
 
 
 def _several_exports_error(source: Source, paths: list[str]) -> UserError:

@@ -354,7 +354,7 @@ GERMAN = samples.DIALOGFLOW_ES | {
 def test_the_default_language_is_read_and_the_others_are_counted(tmp_path):
     dataset = from_zip(tmp_path, GERMAN)
     assert (len(dataset), values(dataset)) == (3, {"city": samples.CITIES})
-    assert "read the language en, and left out 4 utterances in de (4). --language picks another." in warned(dataset)
+    assert "read the language en, and left out 4 utterances in de (4). --language picks others" in warned(dataset)
 
 
 @pytest.mark.parametrize("language", ["de", "DE", "de_AT"])
