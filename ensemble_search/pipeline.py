@@ -24,11 +24,14 @@ from ensemble_search.report.search.files import ensembles_table, report_files
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
 from ensemble_search.run.folder import Run
+from ensemble_search.run.model_rows import write_rows
 from ensemble_search.run.records import RunRecord
 from ensemble_search.run.remote import open_for_search
 from ensemble_search.run.shipping import ship
 from ensemble_search.selection.select import select
+from ensemble_search.storage.files import locked
 from ensemble_search.storage.uri import Uri, locate
+from ensemble_search.traffic.search_rows import from_search
 from ensemble_search.training.pretrained import Pretrained
 from ensemble_search.training.refit import refit
 from ensemble_search.training.runner import Runner
@@ -67,8 +70,10 @@ def run_search(settings: Settings, started: float) -> Searched:
             selection = select(trained.held_out, plan, executor.score_subsets)
             refitted = refit(runner, trained, selection)
 
-            classifier = ship(run, refitted.finished, selection.intents.policy, run.model)
-            run.write_record(record.model_copy(update={"finished": refitted.finished}))
+            with locked(run.model):  # so that `promote` sees the model with its own record and rows
+                classifier = ship(run, refitted.finished, selection.intents.policy, run.model)
+                run.write_record(record.model_copy(update={"finished": refitted.finished}))
+                write_rows(run.folder, from_search(plan, selection, classifier.manifest))
 
             predict_members = partial(runner.predict, refitted.finished)
             test = score_test(data.splits.test, classifier, selection.votes, predict_members, executor.score_subsets)

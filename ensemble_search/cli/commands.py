@@ -28,6 +28,7 @@ app = typer.Typer(
 _DEMO_TEXTS = ("wake me at seven tomorrow", "never mind that alarm", "put on some jazz", "is it going to rain")
 
 Model = Annotated[str, Argument(help="A model folder, or a run that holds one: a path or a URI.")]
+LocalRun = Annotated[str, Argument(help="The folder that a search wrote.")]
 Data = Annotated[str, Argument(help=DATA.text)]
 Labelled = Annotated[Path, Argument(help="A file of labelled utterances.")]
 TextColumn = Annotated[str | None, option(TEXT_COLUMN)]
@@ -228,6 +229,45 @@ def calibrate(
     write_calibrated(
         model, file, replace(options, oos_label=oos_label), out, Goal(target_accuracy, reject_rate), as_json
     )
+
+
+@app.command()
+def promote(
+    run: LocalRun, force: Annotated[bool, Option("--force", help="Make it live even if the check refuses.")] = False
+) -> None:
+    """Check the run's latest model against the live one, and make it live. Exit with status 1 if it is refused."""
+    from ensemble_search.cli.releases import show_promotion
+
+    if not show_promotion(run, force):
+        raise typer.Exit(1)
+
+
+@app.command()
+def rollback(run: LocalRun) -> None:
+    """Make the release before the live one live again."""
+    from ensemble_search.cli.releases import show_rollback
+
+    show_rollback(run)
+
+
+@app.command()
+def status(run: LocalRun, as_json: AsJson = False) -> None:
+    """Show the live and the latest model, the releases, the batches of labels, and each week's traffic."""
+    from ensemble_search.cli.releases import show_status
+
+    show_status(run, as_json)
+
+
+@app.command()
+def explain(
+    run: Annotated[str, Argument(help="A finished run: a path or a URI.")],
+    text: Annotated[str, Argument(help="An utterance.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show why a text gets its answer: the nearest labelled texts, the words that counted, and any rejection."""
+    from ensemble_search.cli.releases import show_explanation
+
+    show_explanation(run, text, as_json)
 
 
 @app.command()

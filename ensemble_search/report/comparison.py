@@ -1,5 +1,7 @@
 """What `compare` prints."""
 
+from collections.abc import Mapping
+
 from ensemble_search.data.messages import printable
 from ensemble_search.evaluation import wording
 from ensemble_search.evaluation.comparison import Comparison, Flip
@@ -29,12 +31,16 @@ def render(comparison: Comparison) -> str:
         verdicts.append(_entity_verdict(entities.f1))
         gains |= {"Entity F1": entities.f1, "Roles, by span": entities.roles}
         details += _entity_lines(entities)
+    return "\n".join([*verdicts, "", *gain_table(gains), *details])
+
+
+def gain_table(gains: Mapping[str, Gain | None], old: str = "old", new: str = "new") -> list[str]:
     rows = [
         [name, f"{gain.rows:,}", percent(gain.before), percent(gain.after), wording.gain(gain)]
         for name, gain in gains.items()
         if gain
     ]
-    return "\n".join([*verdicts, "", *table([["", "rows", "old", "new", "change"], *rows], "<>>><"), *details])
+    return table([["", "rows", old, new, "change"], *rows], "<>>><")
 
 
 def _intent_change_lines(comparison: Comparison) -> list[str]:

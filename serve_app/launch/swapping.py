@@ -1,8 +1,9 @@
 """Watching the served path or URI for a new model. Nothing here knows of Ray."""
 
+import errno
+import os
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 from ensemble_search.errors import UserError
@@ -10,20 +11,45 @@ from ensemble_search.model.folder import find_model, read_manifest, verify
 from ensemble_search.model.manifest import MANIFEST
 from ensemble_search.model.remote import find_manifest, local_model
 from ensemble_search.progress import say
-from ensemble_search.storage.store import Store, StoreError
+from ensemble_search.run.releases import live_or_latest, open_store, read_history
+from ensemble_search.storage.store import StoreError
 from ensemble_search.storage.uri import Location, Uri
 
 _WATCH_SECONDS = 1.0
 _STORE_WATCH_SECONDS = 5.0
 """A store charges for each request."""
-_opened = cache(Store)
 
 _Snapshot = dict[str, tuple[float, ...]] | str
 """For each file of a model, its inode, size and times of change, as far as they can be had."""
 
 
-def follow(model: Location, seen: _Snapshot, serving: str, swap: Callable[[Path], None]) -> None:
-    """Swap in each new model that appears at `model`, for ever. Anything else there gets one warning."""
+def begin(model: Location) -> None:
+    """Promote the model of a local run that has no release yet, so that later searches do not go live unchecked."""
+    if isinstance(model, Uri) or not os.path.isfile(model / "run.json") or read_history(model).live:  # noqa: PTH113
+        return
+    from ensemble_search.traffic.promotion import promote_first
+
+    try:
+        promote_first(model)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise UserError(f"The model of {model} could not be promoted: {error.strerror}.") from error
+        say(f"{model} cannot be written, so it is served by its last model, and by any that a search writes.")
+    else:
+        say(f"Promoted the model of {model}. A later one goes live only by `ensemble-search promote`.")
+
+
+def follow(
+    model: Location,
+    seen: _Snapshot,
+    serving: str,
+    swap: Callable[[Path], None],
+    on_failure: Callable[[], None] = lambda: None,
+) -> None:
+    """Swap in each new model that appears at `model`, or that goes live there, for ever.
+
+    Anything else there gets one warning, and one call of `on_failure`.
+    """
     warned = None
     for now in _steady_snapshots(model, seen):
         if now == seen:
@@ -33,6 +59,7 @@ def follow(model: Location, seen: _Snapshot, serving: str, swap: Callable[[Path]
         except (UserError, OSError) as error:
             if now != warned:
                 say(f"Warning: keeping model {serving[:12]}. {error}")
+                on_failure()
             if isinstance(error, StoreError):  # the download may work at the next look
                 warned = now
                 continue
@@ -41,7 +68,7 @@ def follow(model: Location, seen: _Snapshot, serving: str, swap: Callable[[Path]
 
 def _swap_if_new(model: Location, serving: str, swap: Callable[[Path], None]) -> str:
     """Verify the model, swap it in unless it is the one `serving`, and give its id."""
-    with local_model(model) as folder:
+    with local_model(live_or_latest(model)) as folder:
         model_id = verify(folder).id
         if model_id != serving:
             say(f"{model} has changed. Swapping in model {model_id[:12]}...")
@@ -63,6 +90,7 @@ def _steady_snapshots(model: Location, last: _Snapshot) -> Iterator[_Snapshot]:
 def snapshot(model: Location) -> _Snapshot:
     """Note the state of the files that the manifest lists, through any links, or else why it cannot be read."""
     try:
+        model = live_or_latest(model)
         if isinstance(model, Uri):
             return _snapshot_of_store(model)
         folder = find_model(model)
@@ -70,12 +98,12 @@ def snapshot(model: Location) -> _Snapshot:
         found = {name: (folder / name).stat() for name in names if (folder / name).exists()}
     except (UserError, OSError) as error:
         return str(error)
-    # On Windows, st_ctime is when a file was created.
+    # On Windows, st_ctime is when a file was created. Elsewhere, a new release's hard links change it too.
     return {name: (stat.st_ino, stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns) for name, stat in found.items()}
 
 
 def _snapshot_of_store(uri: Uri) -> _Snapshot:
-    store = _opened(uri)
+    store = open_store(uri)
     folder, manifest = find_manifest(store)
     # A store's times may be whole seconds, so the manifest's content counts too.
     return {name: (written, hash(manifest)) for name, written in store.files(folder).items()}

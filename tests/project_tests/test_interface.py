@@ -28,6 +28,10 @@ COMMANDS = {
     "compare": f"old_model new_model file --json --fail-if-worse --oos-label {READING}",
     "review": "model logs --out --count --text-column --encoding",
     "calibrate": f"model file --out --oos-label --target-accuracy --reject-rate --json {READING}",
+    "promote": "run --force",
+    "rollback": "run",
+    "status": "run --json",
+    "explain": "run text --json",
     "combine": "files --json",
 }
 MEMBERS = (

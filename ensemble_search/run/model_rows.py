@@ -1,0 +1,73 @@
+"""The labelled rows that a model was given, each with what it answered when that row was held out.
+
+They are kept beside the model and not in it, since a model folder holds no text.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ensemble_search.data.dataset import Pick
+from ensemble_search.run.releases import release_folder
+from ensemble_search.storage import stored
+from ensemble_search.storage.files import write_whole
+from ensemble_search.storage.versions import FORMAT
+from trainables.value import Frozen
+
+_OF_LAST_SEARCH = "model-rows.json"
+
+Mark = tuple[int, int, str]
+"""An entity's start, end and type."""
+
+
+class Answer(NamedTuple):
+    guess: tuple[str, ...]
+    """The best guess, rejected or not."""
+    rejected: bool
+    entities: tuple[Mark, ...] | None = None
+    """None if it is not known what the taggers find."""
+
+    @property
+    def served(self) -> tuple[str, ...]:
+        return () if self.rejected else self.guess
+
+
+class ModelRow(NamedTuple):
+    text: str
+    intents: tuple[str, ...]
+    """Sorted. Empty if the text should get none, as when it is out of scope."""
+    pick: Pick = "given"
+    file: str = ""
+    entities: tuple[Mark, ...] | None = None
+    """None if nobody has looked for any."""
+    held_out: Answer | None = None
+    """By members that were not trained on it. None if it was never held out."""
+
+    @property
+    def is_the_owners(self) -> bool:
+        """Whether the run's owner gave this example its label."""
+        return self.pick not in ("llm", "feedback", "description")
+
+
+class ModelRows(Frozen):
+    format: int = FORMAT
+    model: str
+    """The id of the model whose answers these are."""
+    rows: tuple[ModelRow, ...]
+
+
+def write_rows(run: Path, rows: ModelRows, *, released: bool = False) -> None:
+    """Store the rows of the run's last search or, if `released`, those of a release."""
+    path = _of_release(run, rows.model) if released else run / _OF_LAST_SEARCH
+    write_whole(path, stored.dump(rows), like=run / "run.json")
+
+
+def read_rows(run: Path, model_id: str) -> ModelRows | None:
+    """Read the rows that are stored for this model or, if none are, those of the run's last search."""
+    for path in _of_release(run, model_id), run / _OF_LAST_SEARCH:
+        if path.is_file():
+            return stored.load(path, ModelRows, "Delete it. `promote` then has fewer rows to judge by.")
+    return None
+
+
+def _of_release(run: Path, model_id: str) -> Path:
+    return release_folder(run, model_id).with_suffix(".json")
