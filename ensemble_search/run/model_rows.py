@@ -3,14 +3,18 @@
 They are kept beside the model and not in it, since a model folder holds no text.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ensemble_search.data.dataset import Pick
+from ensemble_search.model.manifest import Manifest
+from ensemble_search.model.prediction import Entity
 from ensemble_search.run.releases import release_folder
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import write_whole
 from ensemble_search.storage.versions import FORMAT
+from trainables.arrays import Targets
 from trainables.value import Frozen
 
 _OF_LAST_SEARCH = "model-rows.json"
@@ -53,6 +57,18 @@ class ModelRows(Frozen):
     model: str
     """The id of the model whose answers these are."""
     rows: tuple[ModelRow, ...]
+
+
+def named(manifest: Manifest, targets: Targets) -> list[tuple[str, ...]]:
+    """Turn each row's intents into their sorted names."""
+    names: list[list[str]] = [[] for _ in targets]
+    for row, column in zip(*manifest.policy.objective.pairs(targets), strict=True):
+        names[row].append(manifest.intents[column])
+    return [tuple(sorted(each)) for each in names]
+
+
+def marks_of(entities: Iterable[Entity]) -> tuple[Mark, ...]:
+    return tuple((each["start"], each["end"], each["entity"]) for each in entities)
 
 
 def write_rows(run: Path, rows: ModelRows, *, released: bool = False) -> None:

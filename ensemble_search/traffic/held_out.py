@@ -6,9 +6,7 @@ from pathlib import Path
 
 from ensemble_search.model.classifier import Classifier, decide, decide_and_tag
 from ensemble_search.model.manifest import Manifest
-from ensemble_search.model.prediction import Entity
-from ensemble_search.run.model_rows import Answer, Mark, ModelRow, read_rows
-from trainables.arrays import Targets
+from ensemble_search.run.model_rows import Answer, ModelRow, marks_of, named, read_rows
 from trainables.text import normalise
 
 
@@ -48,15 +46,3 @@ def members_answers(classifier: Classifier, texts: Sequence[str], *, tags: bool 
     decision, found = decide_and_tag(classifier, texts) if tags else (decide(classifier, texts), None)
     marks = map(marks_of, found) if found else [None] * len(texts)
     return list(map(Answer, named(classifier.manifest, decision.guesses), decision.rejected.tolist(), marks))
-
-
-def named(manifest: Manifest, targets: Targets) -> list[tuple[str, ...]]:
-    """Turn each row's intents into their sorted names."""
-    names: list[list[str]] = [[] for _ in targets]
-    for row, column in zip(*manifest.policy.objective.pairs(targets), strict=True):
-        names[row].append(manifest.intents[column])
-    return [tuple(sorted(each)) for each in names]
-
-
-def marks_of(entities: Iterable[Entity]) -> tuple[Mark, ...]:
-    return tuple((each["start"], each["end"], each["entity"]) for each in entities)

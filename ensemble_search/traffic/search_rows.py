@@ -11,10 +11,9 @@ from ensemble_search.evaluation.rows import oos_label_of
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.planning.plan import Plan
 from ensemble_search.run.folder import Run
-from ensemble_search.run.model_rows import Answer, Mark, ModelRow, ModelRows
+from ensemble_search.run.model_rows import Answer, Mark, ModelRow, ModelRows, marks_of, named
 from ensemble_search.run.records import FinishedSearch, PoolMember
 from ensemble_search.selection.select import Selection
-from ensemble_search.traffic.held_out import marks_of, named
 from trainables.arrays import Floats
 
 
