@@ -26,6 +26,8 @@ applications:
       # A model folder or a run, on the head or at a URI. Replicas get it through Ray. To swap models, deploy another.
       model: /models/intents
       replicas: 1
+      # Keeps messages and answers in the run. The other flags for the log, the fallback and CORS go here too.
+      # log: true
       # What each replica reserves. A swap needs room for twice the replicas.
       # cpus: 2
       # gpus: 0.5

@@ -1,22 +1,23 @@
 """The import path of a Serve config file."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import Field, PositiveInt
 from ray import serve
 
+from ensemble_search.model.folder import read_manifest
 from ensemble_search.model.remote import local_model
+from ensemble_search.run.releases import live_or_latest
 from ensemble_search.storage.uri import locate
-from serve_app.http.auth import TokenCheck
-from serve_app.http.options import Options
-from serve_app.launch import releases, replica
-from serve_app.launch.proxies import on_head
+from serve_app.http.options import Flags
+from serve_app.launch import releases, replica, sidecar_actor, swapping
+from serve_app.launch.flags import announce, read_flags
+from serve_app.launch.proxies import on_head, running_listener
 
 
-class Arguments(BaseModel):
+class Arguments(Flags):
     """The `args` of an application in a Serve config file."""
-
-    model_config = ConfigDict(extra="forbid")
 
     model: str | Path
     """A model folder or a run: a path on the head node, or a URI."""
@@ -29,13 +30,18 @@ class Arguments(BaseModel):
 
 def build(arguments: Arguments) -> serve.Application:
     """Build the application of a config file. Serve calls this on any node, and the head publishes the model."""
-    model = arguments.model
+    model, flags = arguments.model, arguments.model_dump(include=set(Flags.model_fields), exclude_unset=True)
     releases.discard_unused(application.key for application in releases.deployed().values())
-    release = on_head(lambda: _publish(model))
+    release = on_head(lambda: _publish(model, flags))
     return replica.bind(release, arguments.replicas, arguments.cpus, arguments.gpus)
 
 
-def _publish(model: str | Path) -> releases.Release:
-    location = locate(model)
-    with local_model(location.expanduser() if isinstance(location, Path) else location) as folder:
-        return releases.publish(folder, Options(token=TokenCheck.from_environment()))
+def _publish(model: str | Path, flags: dict[str, Any]) -> releases.Release:
+    location, listener = locate(model), running_listener()
+    if isinstance(location, Path):
+        location = location.expanduser()
+    options = read_flags(flags, location, loopback=listener is not None and listener.loopback)
+    swapping.begin(location)
+    with local_model(live_or_latest(location)) as folder:
+        announce(options)
+        return releases.publish(folder, sidecar_actor.start(options, read_manifest(folder).id))

@@ -23,6 +23,7 @@ import aiohttp
 import httpx
 import numpy as np
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST
@@ -73,6 +74,13 @@ class Server:
     def get(self, path: str) -> Any:
         return httpx.get(self.url + path, timeout=60, trust_env=False).raise_for_status().json()
 
+    def metric(self, name: str, **labels: str) -> float:
+        """Read from /metrics the sum of the series that have this name, less its prefix, and these labels."""
+        text = httpx.get(f"{self.url}/metrics", timeout=60, trust_env=False).raise_for_status().text
+        samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+        named = [sample for sample in samples if sample.name == f"ensemble_search_{name}"]
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
+
     def processes(self) -> list[psutil.Process]:
         own = psutil.Process(self.process.pid)
         return [own, *own.children(recursive=True)]
@@ -120,11 +128,16 @@ def launched(command: Sequence[str], port: int, variables: Mapping[str, str] | N
 
 @contextmanager
 def serving(
-    model: Path, kind: str, *, replicas: int = 1, variables: Mapping[str, str] | None = None, wait: bool = True
+    model: Path,
+    kind: str,
+    *flags: str,
+    replicas: int = 1,
+    variables: Mapping[str, str] | None = None,
+    wait: bool = True,
 ) -> Iterator[Server]:
     """Run `ensemble-search serve` during the block, as one of KINDS."""
     port = free_port()
-    command = [*SERVE, str(model), f"--port={port}", f"--replicas={replicas}", *KINDS[kind]]
+    command = [*SERVE, str(model), f"--port={port}", f"--replicas={replicas}", *KINDS[kind], *flags]
     with launched(command, port, variables) as server:
         if wait:
             server.wait_for_output("Serving model")

@@ -116,12 +116,23 @@ def serve(
     address: Address = None,
     haproxy: Annotated[bool, Option("--haproxy", help="Use HAProxy, which is faster than Ray's own proxy.")] = False,
     standalone: Annotated[bool, Option("--standalone", help="Serve from this one process, without Ray.")] = False,
+    log: Annotated[bool, Option("--log", help="Keep messages and answers in the run, and take feedback.")] = False,
+    log_days: Annotated[float | None, Option(metavar="N", help="How long the log keeps them. At first, 30.")] = None,
+    log_megabytes: Annotated[float | None, Option(metavar="N", help="The log's largest size. At first, 500.")] = None,
+    fallback: Annotated[str | None, Option(metavar="URL", help="An LLM for rejected and unsure messages.")] = None,
+    fallback_model: Annotated[str | None, Option(metavar="NAME", help="That LLM's name at its URL.")] = None,
+    fallback_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Its time to answer. 5 by default.")
+    ] = None,
+    fallback_calls: Annotated[int | None, Option(metavar="N", help="Its most calls a minute. 600 by default.")] = None,
+    cors: Annotated[list[str] | None, Option(metavar="ORIGIN,...", help="Sites whose pages may call it.")] = None,
 ) -> None:
     """Answer HTTP requests with a model, on Ray Serve or in one process."""
+    given = dict(locals())
     # By name, since serve_app imports this package, and imports point one way.
     launch = pkgutil.resolve_name("serve_app.launch.serving:serve")
     with needing_packages("This command" if standalone else "Without --standalone, this command"):
-        launch(model, host=host, port=port, replicas=replicas, address=address, haproxy=haproxy, standalone=standalone)
+        launch(**given)
 
 
 @app.command()

@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 
 from ensemble_search.model.prediction import Prediction
+from serve_app.http.feedback import routes as feedback_routes
 from serve_app.http.metrics import CountsCollector
 from serve_app.http.rasa.routes import routes as rasa_routes
 from serve_app.http.rasa.schemas import VERSION
@@ -40,10 +41,10 @@ def create_api(service: Service) -> FastAPI:
     api = FastAPIOffline(title="Ensemble Search", version=VERSION, redoc_url=None)
     api.router.route_class = LeanRoute
     api.state.service = service
-    if service.options.origins:
+    if service.options.cors:
         api.add_middleware(
             CORSMiddleware,
-            allow_origins=service.options.origins,
+            allow_origins=service.options.cors,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
             expose_headers=[MODEL_HEADER, "Retry-After", "Warning"],
@@ -81,6 +82,7 @@ def create_api(service: Service) -> FastAPI:
         collector = CountsCollector(await service.all_counts())
         return Response(generate_latest(collector), media_type="text/plain; version=0.0.4")
 
+    api.include_router(feedback_routes(service))
     api.include_router(rasa_routes(service))
     api.include_router(systemone_routes(service))
     api.openapi = partial(_openapi_with_security_schemes, api)  # type: ignore[method-assign]

@@ -21,9 +21,12 @@ from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_sta
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Prediction
 from serve_app.http.batcher import Batcher, ModelError
+from serve_app.http.fallback import Fallback
 from serve_app.http.lanes import OverloadedError
+from serve_app.http.message_log import MessageLog
 from serve_app.http.metrics import Counts
 from serve_app.http.options import Options
+from serve_app.http.origins import is_from_another_site
 from serve_app.http.schemas import MAX_BODY_BYTES, RETRY_AFTER_SECONDS, TOO_BUSY, Problem
 
 BODY_SECONDS = 20
@@ -65,6 +68,8 @@ class Service:
     batcher: Batcher
     all_counts: Callable[[], Awaitable[dict[str, Counts]]]
     """The counts of every replica, by its name."""
+    log: MessageLog | None = None
+    fallback: Fallback | None = None
 
     def require_token(self, request: Request) -> None:
         """Refuse a request that has the server's token in neither its Authorization header nor its query."""
@@ -91,13 +96,24 @@ class Service:
     async def predict(
         self, request: Request, texts: Sequence[str], state: DialogueState = NO_STATE, *, patient: bool = False
     ) -> list[Prediction]:
-        """Predict the texts. A busy server refuses them, unless the request is `patient`."""
+        """Predict the texts, hand on the unsure ones, and log them. A busy server refuses them unless `patient`."""
         try:
-            return await self.batcher.predict(texts, state, patient=patient)
+            predictions = await self.batcher.predict(texts, state, patient=patient)
         except OverloadedError:
             raise RefusalError(429, TOO_BUSY) from None
         except ModelError:
             raise RefusalError(500, "The model failed on this request. The server's log says where.") from None
+        if not (self.log or self.fallback):
+            return predictions
+        # Such a page cannot read the answer, but it could fill the log, and spend the LLM's calls.
+        if self.options.token is None and is_from_another_site(request.headers, self.options.cors, has_token=False):
+            warn(request, "Neither logged nor handed on, as --cors does not name the origin of this page")
+            return predictions
+        if self.fallback:
+            await self.fallback.correct(predictions, state, self.manifest)
+        if self.log:
+            self.log.add(predictions, state, self.manifest)
+        return predictions
 
 
 class LeanRoute(APIRoute):

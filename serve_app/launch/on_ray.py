@@ -9,27 +9,39 @@ from pathlib import Path
 
 import ray
 
+from ensemble_search.errors import UserError
 from ensemble_search.execution import private
 from ensemble_search.execution.address import cluster_address
 from ensemble_search.execution.connection import connect
+from ensemble_search.model.folder import read_manifest
 from ensemble_search.progress import log_level, say
 from serve_app.http import gate
 from serve_app.http.options import Options
-from serve_app.launch import hooks, proxies
+from serve_app.launch import hooks, proxies, shared_counts, sidecar_actor
 from serve_app.launch.listener import Listener
 from serve_app.launch.replica import PROXY_QUEUE, PROXY_REQUESTS
 from serve_app.launch.rollout import deploy
 from serve_app.launch.stopping import DRAIN_SECONDS
 
 
-def deploy_on_cluster(folder: Path, listener: Listener, replicas: int, address: str | None, options: Options) -> bool:
-    """Deploy a model on the named cluster, or on the one that this machine is a node of. False if there is none."""
+def deploy_on_cluster(
+    folder: Path, listener: Listener, replicas: int, address: str | None, options: Options, *, follows: bool
+) -> bool:
+    """Deploy a model on the named cluster, or on the one that this machine is a node of. False if there is none.
+
+    If it `follows`, the cluster goes on swapping in each model that the run promotes.
+    """
     cluster = cluster_address(address)
     if cluster is None:
         return False
     with log_level("ray.serve", logging.ERROR), connect(cluster):
         proxies.start_or_join(listener)
-        deploy(folder, replicas, options)
+        options = sidecar_actor.start(options, read_manifest(folder).id, follows=follows)
+        try:
+            deploy(folder, replicas, options)
+        except UserError:
+            shared_counts.add_failed_swap()
+            raise
     return True
 
 
@@ -45,11 +57,13 @@ def locally(folder: Path, listener: Listener, replicas: int, options: Options) -
             variables = proxies.local_haproxy_variables(Path(files))
         else:
             # Not on a cluster, whose proxies outlive this number of replicas, and may serve other applications.
-            variables = gate.limit_variables(PROXY_QUEUE + (replicas - 1) * PROXY_REQUESTS)
+            places = PROXY_QUEUE + (replicas - 1) * PROXY_REQUESTS + replicas * options.waiting_requests
+            variables = gate.limit_variables(places)
         # By default, Ray's workers give way to every other process on the machine.
         os.environ.update(RAY_worker_niceness="0")
         stack.enter_context(connect(None))
         proxies.start(listener, variables | hooks.LOCAL_WORKERS)
+        options = sidecar_actor.start(options, read_manifest(folder).id)
         deploy(folder, replicas, options)
         stack.callback(_drain)
         yield lambda new: deploy(new, replicas, options)

@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import ray
 from fastapi import FastAPI
@@ -20,9 +20,12 @@ from ensemble_search.model.classifier import Classifier, answer, load_model
 from ensemble_search.threads import SWITCH_SECONDS, thread_variables, threads_per_replica
 from serve_app.http.api import create_api
 from serve_app.http.batcher import Batcher
+from serve_app.http.fallback import Fallback
 from serve_app.http.lanes import LANE_REQUESTS, PATIENCE
+from serve_app.http.message_log import MessageLog
 from serve_app.http.routing import REQUEST_SECONDS, Service
 from serve_app.http.schemas import RETRY_AFTER_SECONDS
+from serve_app.http.sidecar import Sidecar
 from serve_app.launch import proxies, releases
 from serve_app.launch.releases import Release
 from serve_app.launch.shared_counts import SharedCounts
@@ -32,6 +35,8 @@ PROXY_REQUESTS = 48
 # Its queue knows nothing of cost, so it is short. But it holds a burst from the 100 connections of aiohttp's or httpx's
 # default pool, all of which count as queued until the replica has accepted them.
 PROXY_QUEUE = 112
+SIDECARS = "ensemble-search-sidecars"
+"""The namespace of their actors."""
 # The highest limit that Serve accepts.
 _MOST_REPLICAS_PER_NODE = 100
 # Ray's own label for how a node is paid for. cluster.yaml sets it.
@@ -52,6 +57,8 @@ _MARKET = "ray.io/market-type"
 class Replica:
     """One copy of the model. Serve sends it no request until it is loaded and warm."""
 
+    _log: MessageLog | None = None
+
     async def __init__(self, key: str) -> None:  # type: ignore[misc]
         # What the HTTP application logs goes into the replica's own log.
         logging.getLogger("serve_app").parent = logging.getLogger("ray.serve")
@@ -61,15 +68,42 @@ class Replica:
         thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="model")
         classifier = await asyncio.get_running_loop().run_in_executor(thread, _load, release)
         batcher = Batcher(partial(answer, classifier), thread)
-        shared_counts = SharedCounts(batcher.counts)
+        counts, options = batcher.counts, release.options
+        counts.set_model(classifier.manifest)
+        shared_counts = SharedCounts(counts)
         self._posting = asyncio.create_task(shared_counts.keep_posting())
-        self._api = create_api(Service(classifier.manifest, release.name, release.options, batcher, shared_counts.read))
+        sidecar = cast(Sidecar, _RemoteSidecar(options.sidecar))
+        self._log = MessageLog(sidecar, counts) if options.log else None
+        fallback = Fallback(sidecar, options, counts) if options.fallback else None
+        service = Service(classifier.manifest, release.name, options, batcher, shared_counts.read, self._log, fallback)
+        self._api = create_api(service)
+
+    async def __del__(self) -> None:
+        """Serve calls this once the replica's last request is answered."""
+        if log := self._log:
+            self._log = None
+            await log.close()
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api
 
     def reconfigure(self, _: dict[str, str]) -> None:
         """Do nothing. Serve demands this of a deployment with a `user_config`, which only marks our release."""
+
+
+class _RemoteSidecar:
+    """Has the sidecar's methods, and calls them in its actor. That is sought on first use: a replica can do without."""
+
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        self._actor: Any = None
+
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._call, method)
+
+    async def _call(self, method: str, *arguments: object) -> Any:
+        self._actor = self._actor or await asyncio.to_thread(ray.get_actor, str(self._name), SIDECARS)
+        return await self._actor.call.remote(method, *arguments)
 
 
 def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = None) -> serve.Application:
@@ -101,13 +135,15 @@ def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = 
         "label_selector": {_MARKET: "!spot"} if lasting else {},
         "runtime_env": {"env_vars": variables},
     }
+    # Behind HAProxy a replica takes more than its lanes hold, so they refuse, and /health still gets through.
+    places = (len(PATIENCE) + 1) * LANE_REQUESTS if listener and listener.haproxy else PROXY_REQUESTS
     return Replica.options(  # type: ignore[attr-defined]
         num_replicas=replicas,
         # Ray puts an actor that asks for nothing on a random node. Under a limit each asks for a part of its node,
         # and so they are spread. The limit must never hold up a swap.
         max_replicas_per_node=_MOST_REPLICAS_PER_NODE if 2 * replicas <= _MOST_REPLICAS_PER_NODE else None,
-        # Behind HAProxy a replica takes more than its lanes hold, so they refuse, and /health still gets through.
-        max_ongoing_requests=(len(PATIENCE) + 1) * LANE_REQUESTS if listener and listener.haproxy else PROXY_REQUESTS,
+        # Requests that wait for the sidecar must not take the places of others.
+        max_ongoing_requests=places + release.options.waiting_requests,
         # HAProxy bounds the rest by its connections, and Rasa's requests must wait rather than be refused.
         max_queued_requests=-1 if listener and listener.haproxy else PROXY_QUEUE,
         ray_actor_options=actor,

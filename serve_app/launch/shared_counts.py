@@ -12,12 +12,23 @@ from ensemble_search.execution import private
 from serve_app.http.metrics import Counts
 
 _POST_SECONDS = 2
+_STOPPED_AFTER_SECONDS = 10
 _GONE_AFTER_SECONDS = 120
+_FAILED_SWAPS = "ensemble-search-failed-swaps"
 
 
 class _Post(BaseModel):
     time: float
     counts: Counts
+
+
+def add_failed_swap() -> None:
+    """Count a failed swap. No replica sees it happen, and the count outlasts them all."""
+    private.kv_put(_FAILED_SWAPS, "count", str(_failed_swaps() + 1))
+
+
+def _failed_swaps() -> int:
+    return int(private.kv_get(_FAILED_SWAPS, "count") or 0)
 
 
 class SharedCounts:
@@ -39,6 +50,7 @@ class SharedCounts:
 
     async def read(self) -> dict[str, Counts]:
         """Return each replica's latest counts. A stopped one stays for a while, so that its last are scraped."""
+        self._counts.failed_swaps = await asyncio.to_thread(_failed_swaps)
         await self._post()
         return await asyncio.to_thread(self._read_and_drop_stale)
 
@@ -52,6 +64,8 @@ class SharedCounts:
         for key in private.kv_keys(self._namespace):
             if stored := private.kv_get(self._namespace, key):
                 post = _Post.model_validate_json(stored)
+                if post.time < time.time() - _STOPPED_AFTER_SECONDS:
+                    post.counts.model_id = None
                 if post.time > time.time() - _GONE_AFTER_SECONDS:
                     found[key] = post.counts
                 else:

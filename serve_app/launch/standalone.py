@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -17,21 +18,26 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import answer, load_model
 from serve_app.http.api import create_api
 from serve_app.http.batcher import Batcher
+from serve_app.http.fallback import Fallback
+from serve_app.http.message_log import MessageLog
 from serve_app.http.metrics import Counts
 from serve_app.http.options import Options
 from serve_app.http.routing import REQUEST_SECONDS, Service, timed_out
+from serve_app.http.sidecar import Sidecar
 from serve_app.launch import connections
 from serve_app.launch.listener import Listener
 from serve_app.launch.stopping import DRAIN_SECONDS
 
 
 @contextmanager
-def in_this_process(folder: Path, listener: Listener, options: Options) -> Iterator[Callable[[Path], None]]:
+def in_this_process(
+    folder: Path, listener: Listener, options: Options, counts: Counts
+) -> Iterator[Callable[[Path], None]]:
     """Serve the model during the block, which gets a function that swaps in another."""
     with connections.ListeningSocket.taking_over(listener.open()) as listening, ThreadPoolExecutor(1, "http") as thread:
         # Connections inherit this. Without it, an answer's body waits for the client to acknowledge its headers.
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        app = _SwappableApp(folder, options)
+        app = _SwappableApp(options, counts)
         config = uvicorn.Config(
             app,
             # uvloop accepts one connection a turn, so under a flood new clients would wait long even to be refused.
@@ -46,7 +52,7 @@ def in_this_process(folder: Path, listener: Listener, options: Options) -> Itera
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
         config.load()
-        server = _Server(config)
+        server = _Server(config, app, folder)
         try:
             running = thread.submit(server.run, [listening])
             while not server.started and not running.done():
@@ -59,6 +65,14 @@ def in_this_process(folder: Path, listener: Listener, options: Options) -> Itera
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, app: "_SwappableApp", folder: Path) -> None:
+        super().__init__(config)
+        self._app, self._folder = app, folder
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._app.start(self._folder)
+        await super().startup(sockets)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Shut down, and cut off clients that have stopped reading, for which Uvicorn would wait for ever."""
         await super().shutdown(sockets)
@@ -66,12 +80,15 @@ class _Server(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
+        await self._app.close()
 
 
 class _ServedModel:
     """One loaded model, and its routes."""
 
-    def __init__(self, folder: Path, options: Options, counts: Counts) -> None:
+    def __init__(
+        self, folder: Path, options: Options, counts: Counts, log: MessageLog | None, fallback: Fallback | None
+    ) -> None:
         async def all_counts() -> dict[str, Counts]:
             return {"standalone": counts}
 
@@ -82,7 +99,9 @@ class _ServedModel:
             raise UserError(f"The model in {folder} could not be deployed: {cause.rstrip('.')}.") from error
         self._thread = ThreadPoolExecutor(1, "model")
         batcher = Batcher(lambda texts, states: answer(self._classifier, texts, states), self._thread, counts)
-        self.api = create_api(Service(self._classifier.manifest, folder.resolve().name, options, batcher, all_counts))
+        manifest, name = self._classifier.manifest, folder.resolve().name
+        self.api = create_api(Service(manifest, name, options, batcher, all_counts, log, fallback))
+        counts.set_model(manifest)
         self.requests = 0
 
     def retire(self) -> None:
@@ -97,13 +116,25 @@ class _ServedModel:
 class _SwappableApp:
     """The ASGI application. Each request is answered by the model that was being served when it came."""
 
-    def __init__(self, folder: Path, options: Options) -> None:
-        self._options, self._counts = options, Counts()
-        self._model = _ServedModel(folder, options, self._counts)
+    def __init__(self, options: Options, counts: Counts) -> None:
+        self._options, self._counts = options, counts
+
+    async def start(self, folder: Path) -> None:
+        """Load the first model. The log and the fallback belong to the server, and so outlast each swap."""
+        options, counts, sidecar = self._options, self._counts, Sidecar(self._options)
+        self._log = MessageLog(sidecar, counts) if options.log else None
+        fallback = Fallback(sidecar, options, counts) if options.fallback else None
+        self._load = partial(_ServedModel, options=options, counts=counts, log=self._log, fallback=fallback)
+        self._model = self._load(folder)
+        await sidecar.start(str(counts.model_id))
+
+    async def close(self) -> None:
+        if self._log:
+            await self._log.close()
 
     def swap(self, folder: Path) -> None:
         try:
-            new = _ServedModel(folder, self._options, self._counts)
+            new = self._load(folder)
         except UserError as error:
             raise UserError(f"{error} The previous model is still serving.") from error
         old, self._model = self._model, new

@@ -21,7 +21,8 @@ COMMANDS = {
     f"--device --factors --oos-label --reject-rate --no-entities --add --unlabelled {READING} --mlflow",
     "predict": "model file --encoding --text-column --out --now --among --expect",
     "evaluate": f"model file --json --oos-label {READING}",
-    "serve": "model --host --port --replicas --address --haproxy --standalone",
+    "serve": "model --host --port --replicas --address --haproxy --standalone --log --log-days "
+    "--log-megabytes --fallback --fallback-model --fallback-timeout --fallback-calls --cors",
     "check": f"data --json {READING}",
     "convert": f"data --out {READING}",
     "select": "run --max-latency-ms --max-size-mb --out",

@@ -30,7 +30,7 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return build_model(tmp_path_factory.mktemp("served") / "model", reject=True)
+    return build_model(tmp_path_factory.mktemp("served") / "model", reject=True, familiarity=True)
 
 
 @pytest.fixture(scope="module", params=["standalone", "ray", HAPROXY])
@@ -106,6 +106,7 @@ def test_health_model_and_docs(client, anonymous, model):
     spec = anonymous.get("/openapi.json").json()
     assert set(spec["paths"]) == {
         "/predict",
+        "/v1/systemone",
         "/health",
         "/model",
         "/metrics",
@@ -267,6 +268,62 @@ def test_metrics_count_requests_latency_rejections_and_exits(client):
     # The blank text is the one that leaves at no stage.
     assert [now - then for now, then in zip(read(), before, strict=True)] == [3, 1, 4, 1, -1]
     assert scrape(client, "request_seconds_sum", route="/model/parse") > 0
+
+
+def test_metrics_count_intents_confidence_and_familiarity_and_name_the_model(client, model):
+    names = ("confidence_count", "confidence_sum", "familiarity_sum")
+
+    def read():
+        unfamiliar = scrape(client, "familiarity_bucket", le="0.05")
+        return [scrape(client, "answers_total", intent="music"), unfamiliar, *(scrape(client, name) for name in names)]
+
+    before = read()
+    answers = client.post("/predict", json={"texts": ["play some music", "zzz qqq", ""]}).json()["predictions"]
+    sums = [sum(each[key] for each in answers) for key in ("confidence", "familiarity")]
+    unfamiliar = sum(each["familiarity"] <= 0.05 for each in answers[:2])
+    assert [now - then for now, then in zip(read(), before, strict=True)] == pytest.approx([1, unfamiliar, 2, *sums])
+    assert scrape(client, "model_info", model_id=verify(model).id) == 1
+
+
+def test_replies_name_the_model_and_admit_no_other_site(client, model):
+    for path, body in ("/predict", {"text": "hi"}), ("/predict", {}), ("/model/parse", {"text": "hi", "message_id": 1}):
+        headers = client.post(path, json=body, headers={"Origin": "https://other.example"}).headers
+        assert headers["X-Model-Id"] == verify(model).id
+        assert "Warning" not in headers and "Access-Control-Allow-Origin" not in headers
+
+
+@pytest.mark.parametrize("path", ["/predict", "/model/parse"])
+def test_unknown_keys_are_named_in_a_short_warning_of_plain_ascii(client, path):
+    def warning(keys):
+        return client.post(path, json={"text": "hi", **dict.fromkeys(keys)}).raise_for_status().headers["Warning"]
+
+    assert warning(["context", "threshold"]) == '299 - "Unknown keys were ignored: context, threshold"'
+    assert warning(['"\r\nX: 你']).endswith(': %22%0D%0AX%3A%20%E4%BD%A0"')
+    many = warning(f"{number}{'🙂' * 500}" for number in range(300))
+    assert many.endswith('and 292 more"') and len(many) < 600
+
+
+def test_the_dialogues_state_goes_with_each_text(client, model):
+    texts, state = ["play some music", "will it rain"], {"among": ["greet", "weather"], "now": "2022-03-16T09:30+01:00"}
+    served = client.post("/predict", json={"texts": texts, "expect": None, **state}).json()["predictions"]
+    assert served == Classifier.load(model).predict(texts, **state)
+    assert {entry["intent"] for each in served for entry in each["ranking"]} == {"greet", "weather"}
+
+
+@pytest.mark.parametrize(
+    ("path", "state", "reason"),
+    [
+        ("/predict", {"among": ["gret"]}, "Did you mean 'greet'"),
+        ("/predict", {"among": []}, "is empty"),
+        ("/predict", {"among": "greet"}, "among: Input should be a valid"),
+        ("/predict", {"expect": "city"}, "finds no entities"),
+        ("/predict", {"now": "Friday"}, "ISO 8601"),
+        ("/model/parse", {"now": "Friday"}, "ISO 8601"),
+    ],
+)
+def test_a_bad_state_gets_a_reason(client, path, state, reason):
+    response = client.post(path, json={"text": "hi", **state})
+    assert response.status_code == 422 and reason in response.text
 
 
 def test_neither_token_nor_texts_reach_a_log(server, anonymous):

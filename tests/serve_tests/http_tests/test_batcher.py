@@ -9,22 +9,24 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ensemble_search.model.classifier import Answers
+from ensemble_search.model.dialogue import DialogueState
 from serve_app.http.batcher import Batcher, ModelError
 from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS, OverloadedError
 
 
 class Echo:
     def __init__(self):
-        self.batches = []
+        self.batches, self.states = [], []
         self.go = threading.Event()
         self.batcher = Batcher(self.answer, ThreadPoolExecutor(1))
 
     def answer(self, texts, states):
+        self.states.append(list(states))
         self.batches.append(list(texts))
         assert self.go.wait(60)
         if "poison" in texts:
             raise ValueError(f"cannot read {texts}")
-        return Answers([{"text": text, "intent": "echo"} for text in texts], [0] * len(texts))
+        return Answers([{"text": text, "intent": "echo", "confidence": 1} for text in texts], [0] * len(texts))
 
     async def send(self, *requests):
         tasks = [asyncio.create_task(self.batcher.predict(texts)) for texts in requests]
@@ -36,6 +38,19 @@ class Echo:
 
 def texts_of(predictions):
     return [prediction["text"] for prediction in predictions]
+
+
+def test_requests_with_different_states_share_a_batch():
+    async def scenario():
+        tasks = await model.send(["a"])
+        tasks += [asyncio.create_task(model.batcher.predict([state.expect], state)) for state in states]
+        await asyncio.sleep(0)
+        model.go.set()
+        await asyncio.gather(*tasks)
+
+    model, states = Echo(), [DialogueState(expect="city"), DialogueState(expect="date")]
+    asyncio.run(scenario())
+    assert (model.batches[1:], model.states[1:]) == ([["city", "date"]], [states])
 
 
 def test_a_lone_request_goes_at_once_and_those_that_arrive_meanwhile_share_a_batch():

@@ -15,6 +15,7 @@ import pytest
 
 from ensemble_search.model.classifier import answer
 from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS
+from serve_app.http.metrics import Counts
 from serve_app.http.options import Options
 from serve_app.launch import connections, standalone
 from serve_app.launch.listener import Listener
@@ -89,7 +90,7 @@ def server(request, tiny_model, monkeypatch):
         held = Held(clients)
         monkeypatch.setattr(standalone, "answer", held.answer)
         held.swap = running.enter_context(
-            standalone.in_this_process(tiny_model, Listener("127.0.0.1", held.port, False), Options())
+            standalone.in_this_process(tiny_model, Listener("127.0.0.1", held.port, False), Options(), Counts())
         )
         held.stop = running.close
         yield held

@@ -1,0 +1,59 @@
+"""POST /feedback, by which a bot says what a text's answer should have been."""
+
+from fastapi import APIRouter, Request, Response
+
+from ensemble_search.errors import did_you_mean
+from serve_app.http.auth import TOKEN_VARIABLE
+from serve_app.http.lanes import OverloadedError
+from serve_app.http.message_log import NotStoredError
+from serve_app.http.origins import is_direct, is_from_another_site
+from serve_app.http.routing import (
+    LeanRoute,
+    RefusalError,
+    Service,
+    openapi_options,
+    parse,
+    read_body,
+    reply,
+    warn_of_unknown_keys,
+)
+from serve_app.http.schemas import TOO_BUSY, FeedbackRequest, Ok
+from trainables.text import clean
+
+_COMPARED_CHARACTERS = 100
+
+
+def routes(service: Service) -> APIRouter:
+    router, log = APIRouter(route_class=LeanRoute), service.log
+
+    @router.post("/feedback", response_model=Ok, include_in_schema=log is not None, **openapi_options(FeedbackRequest))
+    async def feedback(request: Request) -> Response:
+        """Store a correction for the next `retrain`. It never outranks the owner's label of the same text."""
+        if log is None:
+            raise RefusalError(404, "This server keeps nothing. Start it with --log to take feedback.")
+        service.require_token(request)
+        _refuse_other_sites(request, service)
+        body = parse(FeedbackRequest, await read_body(request))
+        warn_of_unknown_keys(request, body)
+        if not clean(body.text):
+            raise RefusalError(422, "text: It is blank.")
+        if body.intent is not None and body.intent not in service.manifest.intents:
+            hint = did_you_mean(body.intent[:_COMPARED_CHARACTERS], service.manifest.intents)
+            raise RefusalError(422, f"intent: Give one of the model's intents, or null for out of scope.{hint}")
+        try:
+            await log.add_feedback(body.text, body.intent)
+        except OverloadedError:
+            raise RefusalError(429, TOO_BUSY) from None
+        except NotStoredError:
+            raise RefusalError(503, "The feedback was not stored. The server's log says why.") from None
+        return reply({"status": "ok"})
+
+    return router
+
+
+def _refuse_other_sites(request: Request, service: Service) -> None:
+    options = service.options
+    if is_from_another_site(request.headers, options.cors, has_token=options.token is not None):
+        raise RefusalError(403, "Another site's page cannot send feedback. If it is yours, name it with --cors.")
+    if options.loopback and options.token is None and not is_direct(request.headers.get("host", "localhost")):
+        raise RefusalError(403, f"Send feedback to localhost or an IP address, or else set {TOKEN_VARIABLE}.")

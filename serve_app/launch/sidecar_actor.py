@@ -1,0 +1,96 @@
+"""The sidecar on Ray: an actor on the node that has the run. On a cluster it also follows the run's releases.
+
+It outlives the command that starts it, and ends itself a while after the last release that names it has gone.
+"""
+
+import os
+import secrets
+import time
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import ray
+from ray import serve
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ensemble_search.errors import UserError, failing_as
+from ensemble_search.llm.endpoint import KEY_VARIABLE, Endpoint
+from serve_app.http.options import Options
+from serve_app.http.sidecar import Sidecar
+from serve_app.launch import proxies, releases, rollout, shared_counts, swapping
+from serve_app.launch.replica import SIDECARS
+
+_LOOK_SECONDS = 10
+_UNUSED_SECONDS = 300
+
+
+def start(options: Options, model_id: str, *, follows: bool = False) -> Options:
+    """Start the actor on this node, if there is work for one, and return the options that name it."""
+    if not (options.waiting_requests or follows):
+        return options
+    options = options.model_copy(update={"sidecar": secrets.token_hex(8)})
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    settings = {"name": options.sidecar, "namespace": SIDECARS, "lifetime": "detached", "scheduling_strategy": here}
+    actor = ray.remote(num_cpus=0, max_restarts=-1)(SidecarActor).options(**settings).remote(options, model_id, follows)
+    try:
+        # Ray keeps a constructor's arguments and an actor's variables, but not a method's arguments.
+        ray.get(actor.begin.remote(Endpoint.of(options.fallback).key() if options.fallback else ""))
+    except ray.exceptions.RayError as error:
+        ray.kill(actor)
+        raise UserError(f"The server's sidecar could not start: {proxies.last_line(error)}") from error
+    return options
+
+
+class SidecarActor:
+    def __init__(self, options: Options, model_id: str, follows: bool) -> None:
+        self._options, self._model_id, self._last_used = options, model_id, time.monotonic()
+        Thread(target=self._end_when_unused, args=[ray.get_runtime_context().current_actor], daemon=True).start()
+        if follows:
+            Thread(target=self._follow, args=[options.run], daemon=True).start()
+
+    async def begin(self, key: str) -> None:
+        """Take the LLM's key from the command. After a restart, there is only the one in the node's environment."""
+        if key:
+            os.environ[KEY_VARIABLE] = key
+        await self._sidecar.start(self._model_id)
+
+    async def call(self, method: str, *arguments: object) -> Any:
+        self._last_used = time.monotonic()
+        return await getattr(self._sidecar, method)(*arguments)
+
+    @cached_property
+    def _sidecar(self) -> Sidecar:
+        return Sidecar(self._options)
+
+    def _follow(self, run: Path) -> None:
+        serving = releases.look_up(self._wait_for_deployment().key).model_id
+        swapping.follow(run, "", serving, self._swap, shared_counts.add_failed_swap)
+
+    def _swap(self, folder: Path) -> None:
+        with failing_as("The swap"):
+            rollout.deploy(folder, self._wait_for_deployment().replicas, self._options)
+
+    def _wait_for_deployment(self) -> releases.Deployed:
+        """Wait until our release is deployed, with no rollout under way. So another `serve` is never undone."""
+        while True:
+            with suppress(Exception):  # Serve may have been shut down.
+                is_settled = serve.status().applications[rollout.APPLICATION].status != "DEPLOYING"
+                if is_settled and (deployed := self._deployment()):
+                    return deployed
+            time.sleep(1)
+
+    def _deployment(self) -> releases.Deployed | None:
+        """Find the application whose release names this actor."""
+        deployed = releases.deployed().values()
+        return next((each for each in deployed if releases.look_up(each.key).options == self._options), None)
+
+    def _end_when_unused(self, actor: Any) -> None:
+        while time.monotonic() - self._last_used < _UNUSED_SECONDS:
+            time.sleep(_LOOK_SECONDS)
+            with suppress(Exception):  # Serve may have been shut down.
+                if self._deployment():
+                    self._last_used = time.monotonic()
+        ray.kill(actor)
