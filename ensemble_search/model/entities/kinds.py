@@ -1,0 +1,58 @@
+"""Which entity types stand for values, and of what kind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from ensemble_search.values.forms import BUILTIN_KINDS, CALENDAR_KINDS, KINDS, BuiltinKind, ValueKind
+from ensemble_search.values.reader import Reader, Reading
+from trainables.spans import Span
+from trainables.value import Frozen
+
+_SAMPLE = 200
+_ANY_DAY = datetime(2024, 1, 10, 12)
+"""A fixed present, so that the same rows always give the same kinds."""
+
+
+class Values(Frozen):
+    """How a model resolves values."""
+
+    locale: str = "en-US"
+    languages: tuple[str, ...] = ()
+    """Those that the traffic has, besides the locale's."""
+    kinds: dict[str, ValueKind] = {}  # noqa: RUF012, as pydantic copies it
+    """By entity type."""
+    builtin: tuple[BuiltinKind, ...] = ()
+    """What is found with no examples."""
+
+    @property
+    def builtin_types(self) -> tuple[ValueKind, ...]:
+        """The entity types that `builtin` gives, each of which is named after its kind."""
+        has_calendar = "date" in self.builtin or "time" in self.builtin
+        return tuple(kind for kind in KINDS if kind in self.builtin or (has_calendar and kind not in BUILTIN_KINDS))
+
+    def reader(self) -> Reader:
+        return Reader(self.locale, self.languages)
+
+
+def infer_kinds(reader: Reader, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> dict[str, ValueKind]:
+    """Give a kind to each type of which most marked values read as one."""
+    marked: dict[str, list[str]] = defaultdict(list)
+    for text, row in zip(texts, spans, strict=False):
+        for span in row:
+            marked[span.entity].append(text[span.start : span.end])
+    kinds = {entity: _kind(reader, typed[:: -(-len(typed) // _SAMPLE)]) for entity, typed in sorted(marked.items())}
+    return {entity: kind for entity, kind in kinds.items() if kind}
+
+
+def _kind(reader: Reader, typed: Sequence[str]) -> ValueKind | None:
+    """Find the kind that reads most of the values. "7" may be of many, so some values must be plainly of that kind."""
+    readings = [(Reading(reader, text, _ANY_DAY), len(text)) for text in typed if reader.may_have_value(text)]
+    plainly = Counter(value.resolved["kind"] for reading, _ in readings for value in reading.find(KINDS))
+    scores = {}
+    for kind in KINDS:
+        read = [reading.resolve(0, length, kind, exactly=True) for reading, length in readings]
+        is_shown = 4 * plainly[kind] >= plainly.total() or (kind in CALENDAR_KINDS and not plainly["number"])
+        if is_shown and 2 * sum(map(bool, read)) > len(typed):
+            scores[kind] = sum(each["kind"] == kind for each in read if each), plainly[kind]
+    return max(scores, key=scores.__getitem__, default=None)

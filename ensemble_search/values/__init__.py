@@ -1,0 +1,1 @@
+"""From text to numbers, money, dates, times and addresses. It knows nothing of models."""

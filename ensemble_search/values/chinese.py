@@ -1,0 +1,145 @@
+"""Chinese. `chart.py` explains the notation, and `dates.py` the fields. The words and rules are model-written."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
+
+from ensemble_search.values import meanings
+from ensemble_search.values.chart import LONGEST, Item, Language, Rule, table
+from ensemble_search.values.meanings import within
+
+_DIGITS = str.maketrans("零〇一二两三四五六七八九壹贰叁肆伍陆柒捌玖拾佰仟", "00122345678912345678" + "9十百千")
+_POWERS = {"亿": 10**8, "万": 10**4, "千": 1000, "百": 100, "十": 10}
+_NUMERALS = {*map(chr, _DIGITS), *_POWERS}
+_MEASURES = "个|位|人|张|间|件|份|次|本|杯|台|只|条|瓶|名|岁|套|辆|双|斤|公斤|公里|米|度|层|楼|包|盒|箱|笔|块|倍"
+_UNITS = """秒|秒钟=second 分钟=minute 小时|钟头=hour 天=day 周|星期|礼拜=week 季度=quarter 年=year"""
+_PARTS = """凌晨|清晨|早上|早晨|上午|一早|早=morning 中午|正午=noon 下午|午后=afternoon 傍晚=evening
+晚上|晚间|晚|夜里|夜晚|夜间|深夜|半夜|午夜=night"""
+_CURRENCIES = """元|圆|块钱=元 人民币|元人民币=CNY 美元|美金=USD 欧元=EUR 英镑=GBP 日元=JPY 韩元=KRW 港币|港元=HKD
+台币|新台币=TWD 加元=CAD 澳元=AUD"""
+_HOLIDAYS = {"元旦": (1, 1), "情人": (2, 14), "妇女": (3, 8), "劳动|五一": (5, 1), "儿童": (6, 1), "圣诞": (12, 25)}
+_UNTIL = "到|至|-|~"
+
+
+def _numerals(words: Sequence[str], start: int) -> Iterator[Item]:
+    """Read the whole run of numerals from `start`, and any decimals after it."""
+    run = "".join(takewhile(_NUMERALS.__contains__, words[start : start + LONGEST])).translate(_DIGITS)
+    end = start + len(run)
+    if len(run) == 4 and run.isdecimal():
+        yield "YEAR", end, {"year": int(run)}
+    elif len(run) == 2 and run.isdecimal():
+        yield "SHORT_YEAR", end, {"short_year": int(run)}
+        if run[0] == "0":
+            yield "MINUTE", end, {"minute": int(run)}
+    if run[0] in "百千万亿" or (number := _number(run)) is None:
+        yield "UNREAD", end, {}  # 三四个 is three or four
+        return
+    yield "INTEGER", end, {"number": number}
+    if len(run) == 1:
+        yield "LONE_NUMERAL", end, {}
+    if decimals := re.match("点([0-9]+)(?![十0-9])", "".join(words[end : end + 8]).translate(_DIGITS)):
+        if all(map(_NUMERALS.__contains__, words[end + 1 : end + decimals.end()])):
+            yield "NUMBER", end + decimals.end(), {"number": float(f"{number}.{decimals[1]}")}
+
+
+def _number(run: str) -> int | None:
+    """Read digits and powers of ten, as in 3千05 or 1万5, which is short for 1万5千."""
+    for name, power in _POWERS.items():
+        if name in run:
+            before, _, after = run.partition(name)
+            times = _number(before) if before else 1
+            rest = _number(after.removeprefix("0")) if after else 0
+            if times is None or rest is None or rest >= power or times >= max(power, 10) or (power < 10**4 and times > 9):
+                return None
+            return times * power + rest * (power // 10 if len(after) == 1 and after.isdecimal() else 1)
+    return int(run) if len(run) == 1 else None
+
+
+_NUMBER_RULES: list[Rule] = [
+    *table("CHINESE_SCALE", "number", "百 千 万 十万 百万 千万 亿", (10**power for power in count(2))),
+    ("NUMBER", "NUMBER CHINESE_SCALE", meanings.product),
+    ("SIGNED", "负|零下 NUMBER", meanings.negative),
+    ("MEASURE", _MEASURES),
+    ("ORDINAL", "第 INTEGER", meanings.ordinal),
+    *table("CHINESE_CURRENCY", "currency", _CURRENCIES),
+    ("MONEY", "NUMBER CHINESE_CURRENCY; CHINESE_CURRENCY NUMBER; 人民币 NUMBER 元"),
+    ("YUAN", "INTEGER 块|元", {"currency": "元"}),
+    ("MONEY", "NUMBER 块 END", {"currency": "元"}),
+    ("MONEY", "YUAN INTEGER END; YUAN INTEGER 毛|角 钱?", meanings.with_change(10)),
+    ("MONEY", "MONEY INTEGER 分 钱?", meanings.with_change(100)),
+    ("MONEY", "INTEGER 毛|角 钱?", lambda tenths: {"number": tenths["number"] / 10, "currency": "元"}),
+    ("UNREAD", "一点|一点点|一点儿|十分|一时|万一; 百分之 NUMBER; INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆"),
+]
+_DURATION_RULES: list[Rule] = [
+    *table("CHINESE_UNIT", "unit", _UNITS),
+    ("HALF_UNIT", "半", {"number": 0.5}),
+    ("UNITS", "个? CHINESE_UNIT"),
+    *table("UNITS", "unit", "个月=month 晚|夜|个晚上=day"),
+    ("DURATION", "NUMBER|HALF_UNIT UNITS", meanings.length),
+    ("DURATION", "INTEGER 个半 CHINESE_UNIT", lambda n, unit: {"length": ((n["number"] + 0.5, unit["unit"]),)}),
+    ("DURATION", "INTEGER 个半月", lambda n: {"length": ((n["number"] + 0.5, "month"),)}),
+    ("DURATION", "INTEGER 刻钟", lambda n: {"length": ((15 * n["number"], "minute"),)}),
+    ("MINUTES_LONG", "INTEGER 分", lambda n: {"length": ((n["number"], "minute"),)}),
+    ("DURATION", "DURATION HALF_UNIT", meanings.and_a_fraction),
+    ("DURATION", "DURATION 零|又|多|余? DURATION|MINUTES_LONG; MINUTES_LONG DURATION", meanings.longer),
+    ("DATE", "DURATION 后|以后|之后; 再过 DURATION; DATE 的? DURATION 后|以后|之后", {"sign": 1}),
+    ("DATE", "DURATION 前|以前|之前", {"sign": -1}),
+    ("DATETIME", "现在|此刻|此时", {"sign": 1, "length": ((0, "second"),)}),
+    ("RANGE", "过去|最近|近|前 的? DURATION", {"window": -1}),
+    ("RANGE", "未来|接下来|今后 的? DURATION", {"window": 1}),
+]
+_DATE_RULES: list[Rule] = [
+    *table("DATE", "step", "大前天 前天 昨天|昨日 今天|今日 明天|明日 后天 大后天", count(-3), unit="day"),
+    *table("THAT_YEAR", "step", "前年 去年 今年 明年 后年", count(-2), unit="year"),
+    *table("WHICH", "step", "上上 上 这|本 下 下下", count(-2)),
+    *table("OF_WEEK", "weekday", "一|1 二|2 三|3 四|4 五|5 六|6 日|天", count()),
+    *(("FEAST", f"{names} 节", {"month": month, "day": day}) for names, (month, day) in _HOLIDAYS.items()),
+    ("FEAST", "元旦", {"month": 1, "day": 1}),
+    ("FEAST", "平安夜", {"month": 12, "day": 24}),
+    ("FEAST", "国庆 节?", {"month": 10, "day": 1, "region": "CN"}),
+    ("THAT_YEAR", "YEAR 年"),
+    ("THAT_WEEK", "WHICH 一? 个? 周|星期|礼拜", {"unit": "week"}),
+    ("THAT_MONTH", "WHICH 一? 个? 月", {"unit": "month"}),
+    ("NUMBERED_MONTH", "INTEGER 月 份?", within("month", 1, 12)),
+    ("THAT_MONTH", "THAT_YEAR? 的? NUMBERED_MONTH; SHORT_YEAR 年 NUMBERED_MONTH"),
+    ("THAT_DAY", "周|星期|礼拜 OF_WEEK; THAT_WEEK OF_WEEK; THAT_WEEK 的? 周|星期|礼拜 OF_WEEK"),
+    ("DATE", "THAT_DAY; DAY 日|号; THAT_MONTH 的? DAY 日|号?; FEAST; THAT_YEAR 的? FEAST; DATE ,? THAT_DAY"),
+    ("DATE", "DATE ( THAT_DAY ); DOTTED_DAY|MONTH_DAY 日|号"),
+    ("PERIOD", "THAT_YEAR|THAT_MONTH|THAT_WEEK"),
+    ("PERIOD", "WHICH 个? 季度", {"unit": "quarter"}),
+    ("PERIOD", "WHICH 个? 周末", {"unit": "weekend"}),
+    ("PERIOD", "周末", {"unit": "weekend", "step": 0}),
+    ("DATE", "THAT_MONTH|THAT_YEAR 底|末", {"edge": 1}),
+    *table("DATE", "unit", "月底|月末=month 年底|年末=year", step=0, edge=1),
+    # The lunar calendar's dates would pass for the other's.
+    ("UNREAD", "THAT_YEAR? 农历|阴历|旧历 DATE|PERIOD; THAT_YEAR? NUMBERED_MONTH|正月|腊月|大年 初 DAY"),
+    ("UNREAD", "正月|腊月|大年 DAY 日|号?; 每 个? THAT_DAY; 每 个? 月|年 的? DATE; 几|十几|数 UNITS 前|后?"),
+]
+_TIME_RULES: list[Rule] = [
+    *table("CHINESE_PART", "part", _PARTS),
+    *table("QUARTERS", "minute", "一刻|1刻 半 三刻|3刻", (15, 30, 45)),
+    ("O_CLOCK", "HOUR 点|时"),
+    ("COUNTED_MINUTE", "INTEGER 分", within("minute", 0, 59)),
+    ("MINUTES_SHORT", "差 INTEGER 分|分钟?", within("past", 1, 59, sign=-1)),
+    ("MINUTES_SHORT", "差一刻", {"past": -15}),
+    ("TIME", "O_CLOCK 钟|整?; O_CLOCK MINUTE|QUARTERS; O_CLOCK 过? COUNTED_MINUTE; O_CLOCK MINUTE 分"),
+    ("TIME", "O_CLOCK MINUTES_SHORT; MINUTES_SHORT O_CLOCK; CHINESE_PART 的? TIME"),
+    ("TIME", "TIME INTEGER 秒", lambda time, _: time),
+    ("TIME", "正午|中午", {"hour": 12}),
+    *table("DATE", "step", "昨晚|昨夜 今晚|今夜 明晚", (-1, 0, 1), unit="day", part="night"),
+    *table("DATE", "step", "今早|今晨 明早|明晨", (0, 1), unit="day", part="morning"),
+    ("DATETIME", "DATE 的 TIME"),
+    ("RANGE", f"从? DATE|DATETIME|PERIOD {_UNTIL} DATE|DATETIME|PERIOD", meanings.between),
+    ("RANGE", f"从? TIME|DATETIME|HOUR {_UNTIL} TIME; DAY {_UNTIL} DATE", meanings.between),
+    ("RANGE", "CHINESE_PART RANGE"),
+]
+
+CHINESE = Language(
+    [*_NUMBER_RULES, *_DURATION_RULES, *_DATE_RULES, *_TIME_RULES],
+    _numerals,
+    _NUMERALS,
+    triggers="天日年月周期拜季半晚夜早晨午现此节旦庆",
+    followers="的吧了给到呢吗啊和就左",
+    fillers="在于从到的约大概左右吧",
+    tenses=dict.fromkeys("了过曾已刚", -1) | dict.fromkeys("要会将想请能订约", 1),
+)

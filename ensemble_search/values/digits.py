@@ -1,0 +1,107 @@
+"""What every language writes alike: digits, ISO dates, clock times and the signs of currencies."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime
+from functools import lru_cache
+
+from ensemble_search.values import meanings
+from ensemble_search.values.chart import Fields, Language, Rule, table
+from ensemble_search.values.locales import Locale
+from ensemble_search.values.meanings import within
+
+_LONGEST = 40
+_MOST_DIGITS = 15
+"""JSON's readers round a longer number, and it is a code anyway."""
+_CLOCK = re.compile(r"([01]?\d|2[0-4])([:.])([0-5]\d)(?::[0-5]\d)?")
+_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d?))?")
+_NUMBERS = {
+    mark: re.compile(rf"(0|[1-9]\d*|0\d|[1-9]\d{{0,2}}(?:[{group}]\d\d\d?)*[{group}]\d{{3}})(?:[{mark}](\d+))?")
+    for mark, group in (".,", ",.")
+}
+_CODES = "usd eur gbp cny jpy cad aud nzd sgd hkd twd chf inr krw mxn brl sek nok dkk pln czk zar aed thb"
+
+
+@lru_cache(maxsize=4096)
+def read_digits(locale: Locale, word: str) -> tuple[tuple[str, Fields], ...]:
+    """List the readings of a word of digits and their marks."""
+    return () if len(word) > _LONGEST else (*_numbers(word, locale), *_times(word), *_dates(word, locale))
+
+
+def _numbers(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
+    if sum(map(str.isdecimal, word)) > _MOST_DIGITS:
+        return
+    read = {}
+    for mark, pattern in _NUMBERS.items():
+        if found := pattern.fullmatch(word):
+            whole = re.sub(r"\D", "", found[1])
+            read[mark] = float(f"{whole}.{found[2]}") if found[2] else int(whole)
+    if locale.decimal_mark in read or len(set(read.values())) == 1:
+        number = read.get(locale.decimal_mark or "", next(iter(read.values())))
+        yield "INTEGER" if word.isdecimal() else "NUMBER", {"number": number}
+    if word in ("1/2", "1/4", "3/4"):
+        yield "FRACTION", {"number": int(word[0]) / int(word[2])}
+    if len(word) == 2 and word.isdecimal():
+        yield "SHORT_YEAR", {"short_year": int(word)}
+        if int(word) < 10:
+            yield "MINUTE", {"minute": int(word)}
+
+
+def _times(word: str) -> Iterator[tuple[str, Fields]]:
+    if found := _CLOCK.fullmatch(word):
+        yield "CLOCK" if found[2] == ":" else "ROUGH_TIME", {"hour": int(found[1]), "minute": int(found[3])}
+    elif "t" in word:
+        try:
+            yield "DATETIME", {"instant": datetime.fromisoformat(word.upper())}
+        except ValueError:
+            return
+
+
+def _dates(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
+    """Read a date in the locale's order, or else in the only order that gives one."""
+    if not (found := _DATE.fullmatch(word)):
+        return
+    parts = [part for part in found.group(1, 3, 4) if part]
+    read = {}
+    for order in ("ymd",) if len(parts[0]) == 4 else ("mdy", "dmy", "ymd"):
+        typed = dict(zip(order if len(parts) == 3 else order.replace("y", ""), parts, strict=False))
+        year, month, day = typed.get("y", "2000"), int(typed["m"]), int(typed["d"])
+        # 1.2.10 is a version, and only a few languages put a year of two digits first.
+        is_short = len(year) == 2 and (found[2] != "." or len(word) == 8) and (order != "ymd" or locale.date_order == order)
+        if (is_short or 1000 <= int(year) < 2200) and 1 <= month <= 12 and 1 <= day <= _days_in(month):
+            years = {"short_year" if is_short else "year": int(year)} if "y" in typed else {}
+            read[order] = {"month": month, "day": day, **years}
+    readings = list(read.values())
+    if locale.date_order in read or (readings and readings.count(readings[0]) == len(readings)):
+        category = "DATE" if len(parts) == 3 else "MONTH_DAY" if found[2] == "/" else "DOTTED_DAY"
+        yield category, read.get(locale.date_order or "", readings[0])
+
+
+def _days_in(month: int) -> int:
+    """Count a month's days in a leap year."""
+    return (date(2000 + month // 12, month % 12 + 1, 1) - date(2000, month, 1)).days
+
+
+_RULES: list[Rule] = [
+    ("NUMBER", "INTEGER"),
+    ("COUNT", "NUMBER"),
+    ("SIGNED", "-|− NUMBER|MONEY", meanings.negative),
+    ("DAY", "INTEGER", within("day", 1, 31)),
+    ("HOUR", "INTEGER", within("hour", 0, 24)),
+    ("MINUTE", "INTEGER", within("minute", 10, 59)),
+    ("YEAR", "INTEGER", within("year", 1500, 2199)),
+    *table("SIGN", "currency", "$=$ ¥=¥ €=EUR £=GBP ₹=INR ₩=KRW ₽=RUB ₺=TRY us$=USD ca$|c$=CAD au$=AUD nz$=NZD"),
+    *table("SIGN", "currency", "hk$=HKD nt$=TWD r$=BRL rmb=CNY"),
+    *table("CODE", "currency", _CODES, _CODES.upper().split()),
+    ("MONEY", "SIGN|CODE NUMBER; NUMBER SIGN NO_DIGIT; NUMBER CODE"),
+    ("MONEY", "SIGN NUMBER CODE", lambda _, number, code: number | code),
+    ("ROUGH_TIME", "HOUR"),
+    ("TIME", "CLOCK"),
+    ("DATE", "MONTH_DAY END"),
+    ("DATETIME", "DATE ,? TIME"),
+    ("RANGE", "DATE|DATETIME -|~ DATE|DATETIME; TIME|DATETIME -|~ TIME", meanings.between),
+    ("RANGE", "DATE ,? RANGE"),
+    ("UNREAD", "24/7"),
+]
+
+DIGITS = Language(_RULES, lambda *_: (), (), (), (), ".,;:!?。、\"'()~", {})

@@ -1,0 +1,225 @@
+"""English. `chart.py` explains the notation, and `dates.py` the fields. The words and rules are model-written."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+
+from text_to_num import text2num
+
+from ensemble_search.values import meanings
+from ensemble_search.values.chart import LONGEST, Fields, Item, Language, Rule, table
+from ensemble_search.values.meanings import within
+
+_CARDINALS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion"""
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
+fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortieth fiftieth sixtieth seventieth
+eightieth ninetieth hundredth thousandth"""
+_NUMERALS = dict.fromkeys(_CARDINALS.split(), False) | dict.fromkeys(_ORDINALS.split(), True)
+"""Whether each is an ordinal."""
+_MONTHS = """january|jan february|feb march|mar april|apr may june|jun july|jul august|aug september|sept|sep
+october|oct november|nov december|dec"""
+_WEEKDAYS = "monday|mon tuesday|tues|tue wednesday|weds|wed thursday|thurs|thur|thu friday|fri saturday sunday"
+_UNITS = """seconds|second|secs|sec=second minutes|minute|mins|min=minute hours|hour|hrs|hr=hour days|day=day
+weeks|week|wks|wk=week fortnights|fortnight=fortnight weekends|weekend=weekend months|month=month
+quarters|quarter=quarter years|year|yrs|yr=year decades|decade=decade"""
+_PARTS = "morning=morning afternoon=afternoon evening=evening night=night"
+_CURRENCIES = """dollars|dollar|bucks|buck=dollar euros|euro=EUR pounds|pound|pounds_sterling|quid=GBP yen=JPY
+yuan|renminbi=CNY rupees|rupee=INR us_dollars|us_dollar=USD canadian_dollars=CAD australian_dollars=AUD swiss_francs=CHF"""
+_HOLIDAYS: dict[str, Fields] = {
+    "new_year's_day|new_years_day": {"month": 1, "day": 1},
+    "valentine's_day|valentines_day": {"month": 2, "day": 14},
+    "halloween": {"month": 10, "day": 31},
+    "christmas_eve|xmas_eve": {"month": 12, "day": 24},
+    "christmas|christmas_day|xmas": {"month": 12, "day": 25},
+    "boxing_day": {"month": 12, "day": 26},
+    "new_year's_eve|new_years_eve": {"month": 12, "day": 31},
+    "good_friday": {"easter": -2},
+    "easter|easter_day|easter_sunday": {"easter": 0},
+    "easter_monday": {"easter": 1},
+    "mother's_day|mothers_day": {"month": 5, "weekday": 6, "nth": 2, "region": "US"},
+    "memorial_day": {"month": 5, "weekday": 0, "nth": -1, "region": "US"},
+    "father's_day|fathers_day": {"month": 6, "weekday": 6, "nth": 3, "region": "US"},
+    "independence_day": {"month": 7, "day": 4, "region": "US"},
+    "labor_day": {"month": 9, "weekday": 0, "nth": 1, "region": "US"},
+    "thanksgiving|thanksgiving_day": {"month": 11, "weekday": 3, "nth": 4, "region": "US"},
+}
+_CUES = "on|by|for|from|since|until|till|before|after"
+_UNTIL = "to|until|till|til|through|thru|up_to|-"
+_ENDS = "DATE|DATETIME|PERIOD|MONTH"
+
+
+def _numerals(words: Sequence[str], start: int) -> Iterator[Item]:
+    """Read each run of number words from `start` that is one number. Shorter runs serve "seven twenty-five"."""
+    run = ""
+    for end, word in enumerate(words[start : start + LONGEST], start + 1):
+        if word in _NUMERALS:
+            if (number := _number(run := f"{run} {word}")) is None:
+                return
+            if _NUMERALS[word]:
+                yield "ORDINAL", end, {"ordinal": number}
+                return
+            yield "INTEGER", end, {"number": number}
+        elif word != "-" and not (word == "and" and run.endswith(("hundred", "thousand", "illion"))):
+            return
+
+
+@lru_cache(maxsize=4096)
+def _number(words: str) -> int | None:
+    try:
+        return None if words.startswith(" zero ") else int(text2num(words.strip(), "en"))
+    except ValueError:
+        return None
+
+
+def _year_in_words(century: Fields, rest: Fields) -> Fields | None:
+    is_year = 15 <= century["number"] <= 20 and 10 <= rest["number"] <= 99
+    return {"year": 100 * century["number"] + rest["number"]} if is_year else None
+
+
+def _round_minutes_to(minutes: Fields, hour: Fields) -> Fields | None:
+    """Read "20 to 2" as a time. "9 to 5" is none."""
+    return meanings.minutes_to(minutes, hour) if minutes["past"] in (5, 10, 15, 20, 25) else None
+
+
+_NUMBER_RULES: list[Rule] = [
+    ("ORDINAL", "INTEGER st|nd|rd|th", meanings.ordinal),
+    *table("SCALE", "number", "dozen hundred thousand|k|grand million billion|bn", (12, 100, 10**3, 10**6, 10**9)),
+    *table("FRACTION", "number", "half|a_half|one_half a_quarter|quarter|one_quarter three_quarters", (0.5, 0.25, 0.75)),
+    ("A", "a|an", {"number": 1}),
+    ("MILLION", "m|mn", {"number": 10**6}),
+    ("INTEGER", "a INTEGER", lambda number: number if number["number"] >= 100 else None),
+    ("NUMBER", "NUMBER|A SCALE; FRACTION a SCALE", meanings.product),
+    ("NUMBER", "INTEGER and? FRACTION", meanings.total),
+    ("NUMBER", "INTEGER point DECIMALS", lambda n, rest: {"number": float(f"{n['number']}.{rest['digits']}")}),
+    ("DECIMALS", "INTEGER", lambda number: {"digits": str(number["number"])}),
+    ("DECIMALS", "INTEGER DECIMALS", lambda number, rest: {"digits": f"{number['number']}{rest['digits']}"}),
+    ("SIGNED", "minus|negative NUMBER|MONEY", meanings.negative),
+    ("COUNT", "NUMBER -? years|year -? old"),
+    ("PAIR", "a? couple|pair of?", {"number": 2}),
+    ("MONEY", "SIGN NUMBER MILLION", lambda sign, *factors: sign | meanings.product(*factors)),
+    *table("CURRENCY", "currency", _CURRENCIES),
+    ("MONEY", "NUMBER|A -? CURRENCY; SIGN NUMBER dollars|euros|pounds"),
+    ("MONEY", "MONEY and? INTEGER cents|cent|pence|p", meanings.with_change(100)),
+    ("MONEY", "INTEGER cents|cent|¢", lambda cents: {"number": cents["number"] / 100, "currency": "cent"}),
+    ("MONEY", "INTEGER pence", lambda pence: {"number": pence["number"] / 100, "currency": "GBP"}),
+    ("UNREAD", "no|this|that|which|any|each|every|the|new|another|old|other|last|next one; one of; ORDINAL one_of"),
+    ("UNREAD", "at_first; first_of_all; first_name; a_second; wait_a_minute; good PART|day; nice|good|great day|weekend"),
+]
+_DURATION_RULES: list[Rule] = [
+    *table("UNIT", "unit", _UNITS),
+    *table("COUNTED_UNIT", "unit", "nights|night=day h=hour"),
+    ("DURATION", "NUMBER -? more? UNIT|COUNTED_UNIT; A|PAIR UNIT; FRACTION of? a|an|-? UNIT", meanings.length),
+    ("DURATION", "all|another|the_whole|a_whole|a_full UNIT", meanings.one_unit),
+    ("DURATION", "DURATION and FRACTION", meanings.and_a_fraction),
+    ("DURATION", "DURATION and|,? DURATION", meanings.longer),
+    ("RATE", "every|each|per? UNIT; RATE_WORD", meanings.one_unit),
+    ("RATE", "every DURATION"),
+    *table("RATE_WORD", "unit", "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"),
+    ("SHIFT", "in DURATION; in DURATION '|'s? time; in? DURATION later|from_now|hence", {"sign": 1}),
+    ("SHIFT", "DURATION ago|earlier|back", {"sign": -1}),
+    ("DATE", "SHIFT; WEEKDAY SHIFT; SHIFT on WEEKDAY"),
+    ("DATE", "DURATION after|from DATE", {"sign": 1}),
+    ("DATE", "DURATION before DATE", {"sign": -1}),
+    ("DATE", "the? day after DATE", {"sign": 1, "length": ((1, "day"),)}),
+    ("DATE", "the? day before DATE", {"sign": -1, "length": ((1, "day"),)}),
+    ("DATETIME", "right|just? now; at_the_moment|at_this_time|at_present", {"sign": 1, "length": ((0, "second"),)}),
+    ("RANGE", "the? last|past|previous DURATION", {"window": -1}),
+    ("RANGE", "the? next|coming|following DURATION", {"window": 1}),
+    ("UNREAD", "few|some|several|many UNIT ago|later|from_now?; business|working days|day; every|each WEEKDAY|PART"),
+    ("UNREAD", "the? NTH|NTH_WEEKDAY of? every|each month; once|twice|times a|an UNIT"),
+]
+_DATE_RULES: list[Rule] = [
+    *(rule for rule in table("MONTH", "month", _MONTHS, count(1)) if rule[1] != "may"),
+    ("MONTH", "may END", {"month": 5}),
+    *table("WEEKDAY", "weekday", _WEEKDAYS, count()),
+    *table("SHORT_WEEKDAY", "weekday", "sat sun", (5, 6)),
+    *table("STEP", "step", "last|previous|past this|current next|following", (-1, 0, 1)),
+    *table("NEAREST", "direction", "this_past|this_last coming|this_coming|upcoming|this_upcoming", (-1, 1)),
+    *table("DATE", "step", "yesterday today tomorrow|tmrw|tmr|tomorow|tommorow|tommorrow", (-1, 0, 1), unit="day"),
+    *(("HOLIDAY", names, fields) for names, fields in _HOLIDAYS.items()),
+    ("NTH", "ORDINAL", within("day", 1, 31)),
+    ("DAY", "NTH"),
+    ("YEAR", "INTEGER INTEGER", _year_in_words),
+    ("YEAR", "' SHORT_YEAR"),
+    ("THIS_UNIT", "STEP UNIT"),
+    ("THIS_UNIT", "the UNIT after next", {"step": 2}),
+    ("THIS_UNIT", "the UNIT before last", {"step": -2}),
+    ("OF_YEAR", ",|of|in|-|/|.? YEAR; ,|of|in? THIS_UNIT"),
+    ("MONTH_AND_DAY", "MONTH .|,|-|/|the? DAY; the? NTH day? of MONTH; the? DAY of|-|/|.? MONTH"),
+    ("NTH_WEEKDAY", "ORDINAL WEEKDAY", lambda nth, day: day | {"nth": nth["ordinal"]} if nth["ordinal"] < 6 else None),
+    ("NTH_WEEKDAY", "last WEEKDAY", {"nth": -1}),
+    ("FULL_DATE", "STEP? MONTH_AND_DAY|HOLIDAY; MONTH_AND_DAY|HOLIDAY OF_YEAR; YEAR ,|-|/? MONTH_AND_DAY"),
+    ("FULL_DATE", "DAY - MONTH - SHORT_YEAR; DAY / MONTH / SHORT_YEAR; MONTH -|/ YEAR -|/ DAY; STEP MONTH_DAY"),
+    ("FULL_DATE", "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH; the? NTH_WEEKDAY of|in MONTH|PERIOD"),
+    ("NAMED_DAY", "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY; WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY"),
+    ("NAMED_DAY", "the? WEEKDAY after next", {"step": 2}),
+    ("DATE", "FULL_DATE; NAMED_DAY; NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY"),
+    ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,? the? NTH; WEEKDAY the? DAY END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
+    ("PERIOD", "THIS_UNIT; STEP MONTH; MONTH OF_YEAR; the_year YEAR"),
+    ("PERIOD", "the_weekend", {"unit": "weekend", "step": 0}),
+    ("PERIOD", "the? week of DATE; the? week of the NTH", {"whole": "week"}),
+    ("OWN_UNIT", "the? UNIT", {"step": 0}),
+    ("DATE", "the? end|last_day of the? PERIOD|MONTH|YEAR|OWN_UNIT|DATE", {"edge": 1}),
+    ("DATE", "the? start|beginning|first_day of the? PERIOD|MONTH|YEAR|OWN_UNIT", {"edge": 0}),
+    ("DATE", "eod; eod DATE; DATE eod", {"edge": 1}),
+    ("CUED", f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; {_CUES}|in|during|of MONTH"),
+    ("CUED", "in|since|during YEAR END"),
+]
+_TIME_RULES: list[Rule] = [
+    *table("HALF", "half", "am|a.m.|a.m|a_m=am pm|p.m.|p.m|p_m=pm"),
+    *table("LETTER", "half", "a=am p=pm"),
+    *table("PART", "part", _PARTS),
+    *table("TIME", "hour", "midnight|12_midnight|twelve_midnight noon|midday|12_noon|twelve_noon", (0, 12)),
+    *table("MINUTES", "past", "quarter|a_quarter half", (15, 30)),
+    ("MINUTES", "INTEGER", within("past", 1, 59)),
+    ("MINUTE", "oh|o INTEGER", within("minute", 1, 9)),
+    ("IN_PART", "in_the|at? early|late? PART"),
+    ("ROUGH_TIME", "HOUR MINUTE; half HOUR", lambda hour, minute={"minute": 30}: hour | minute),  # noqa: B006
+    ("ROUGH_TIME", "MINUTES to|till|before ROUGH_TIME", _round_minutes_to),
+    ("TIME", "MINUTES to TIME", _round_minutes_to),
+    ("TIME", "MINUTES minutes|minute|mins|min to|till|before HOUR|TIME", meanings.minutes_to),
+    ("TIME", "a? quarter to|till|before|of HOUR|TIME", {"past": -15}),
+    ("TIME", "MINUTES minutes|minute|mins|min? past HOUR|TIME; MINUTES minutes|mins|min after HOUR|TIME"),
+    ("TIME", "ROUGH_TIME|TIME HALF|IN_PART; ROUGH_TIME|TIME -? ish; HOUR o'clock|oclock|o_clock; CLOCK LETTER END"),
+    ("TIME", "IN_PART AT_TIME; PART TIME"),
+    ("AT_TIME", "at|@|around|about|at_around|at_about|by ROUGH_TIME END; at|@|around|about|at_around|at_about|by TIME"),
+    ("AT_TIME", "at|around HOUR LETTER END"),
+    ("CUED", "at|@ ROUGH_TIME END; at|around HOUR LETTER END"),
+    *table("PART_OF_DAY", "step", "last_night tonight|tonite", (-1, 0), unit="day", part="night"),
+    ("PART_OF_DAY", "this PART", {"step": 0, "unit": "day"}),
+    ("DATE", "PART_OF_DAY; DATE IN_PART; the PART of DATE"),
+    ("DATETIME", "DATE ,? AT_TIME; DATE -|for TIME; TIME ,|on|of? DATE; TIME on the NTH; the NTH AT_TIME"),
+    ("DATETIME", "ROUGH_TIME PART_OF_DAY"),
+    ("CUED", "at|around ROUGH_TIME on? DATE"),
+    ("RANGE", f"from? {_ENDS} {_UNTIL} {_ENDS}; between {_ENDS} and|to {_ENDS}", meanings.between),
+    ("RANGE", f"from? the? DAY {_UNTIL} DATE; between the? DAY and|to DATE", meanings.between),
+    ("RANGE", f"from? DATE {_UNTIL} the? DAY END; from the? NTH {_UNTIL} the? NTH END", meanings.between),
+    ("RANGE", f"between the? NTH|DATE and the? NTH END; from YEAR {_UNTIL} YEAR END", meanings.between),
+    ("RANGE", f"from? ROUGH_TIME|TIME|DATETIME {_UNTIL} TIME; from? TIME {_UNTIL} DATETIME", meanings.between),
+    ("RANGE", f"from TIME {_UNTIL} ROUGH_TIME END; between ROUGH_TIME|TIME and TIME|DATETIME", meanings.between),
+    ("RANGE", "RANGE on DATE"),
+]
+
+_TRIGGERS = f"""{_MONTHS} {_WEEKDAYS} {_UNITS} {_PARTS} {_CURRENCIES} sat sun yesterday today tomorrow tmrw tmr tomorow
+tommorow tommorrow tonight tonite noon midday midnight now moment time present eod dozen grand halloween christmas xmas
+eve easter thanksgiving"""
+_FOLLOWERS = """a and or but so then if is was will would works work please thanks thank on in at to until till for from
+with of by i we you he she it they that the this next last today tomorrow tonight yesterday sharp instead too as when
+onwards onward ok okay because how what can could am pm morning afternoon evening"""
+_FILLERS = "the on at in for of by from since until till to about around approximately roughly exactly just only sharp"
+_PAST = """was were did didn wasn weren had been since ago paid spent made sent bought lost took went got came left saw
+gave withdrew born happened received charged arrived ordered placed used tried called stayed visited transferred
+cancelled canceled stopped started ended failed expired opened closed moved returned purchased submitted booked"""
+_FUTURE = """will ll shall going gonna want need like can could would should must let please wondering hoping planning
+thinking be is are am due"""
+
+ENGLISH = Language(
+    [*_NUMBER_RULES, *_DURATION_RULES, *_DATE_RULES, *_TIME_RULES],
+    _numerals,
+    _NUMERALS,
+    triggers="".join(each if each.islower() else " " for each in _TRIGGERS).split(),
+    followers=_FOLLOWERS.split(),
+    fillers=_FILLERS.split(),
+    tenses=dict.fromkeys(_PAST.split(), -1) | dict.fromkeys(_FUTURE.split(), 1),
+)
