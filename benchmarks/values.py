@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble_search.model.entities.kinds import infer_kinds
-from ensemble_search.values.forms import CALENDAR_KINDS, KINDS
+from ensemble_search.values.forms import CALENDAR_KINDS, KINDS, ValueKind
 from ensemble_search.values.reader import Reader, Reading
 from trainables.spans import Span
 
@@ -26,6 +26,11 @@ Row = dict[str, Any]
 def read(path: Path, part: str) -> list[Row]:
     rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     return [row for row in rows if part in ("all", ("development", "unseen")[zlib.crc32(row["text"].encode()) % 2])]
+
+
+def resolved(reader: Reader, text: str, start: int, end: int, kind: ValueKind | None) -> Any:
+    value = Reading(reader, text, NLUPP_NOW).resolve(start, end, kind) if kind else None
+    return value.resolved if value else None
 
 
 def marked_spans(rows: list[Row], shows_wrong: bool) -> None:
@@ -40,8 +45,7 @@ def marked_spans(rows: list[Row], shows_wrong: bool) -> None:
             text, start, end, kind, expected = row["text"], span["start"], span["end"], kinds.get(span["entity"]), span["expected"]
             if expected.get("currency") == "ambiguous":  # its word for a sum with no currency
                 expected["currency"] = None
-            found = kind and Reading(reader, text, NLUPP_NOW).resolve(start, end, kind)
-            alone = kind and Reading(reader, text[start:end], NLUPP_NOW).resolve(0, end - start, kind)
+            found, alone = resolved(reader, text, start, end, kind), resolved(reader, text[start:end], 0, end - start, kind)
             for name in expected["kind"], "all":
                 right[name].append((found == expected, alone == expected))
             if shows_wrong and found != expected:

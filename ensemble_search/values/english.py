@@ -1,10 +1,11 @@
 """English. `chart.py` explains the notation, and `dates.py` the fields. The words and rules are model-written."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 
-from text_to_num import text2num
+from text_to_num import alpha2digit
 
 from ensemble_search.values import meanings
 from ensemble_search.values.chart import LONGEST, Fields, Item, Language, Rule, table
@@ -66,10 +67,8 @@ def _numerals(words: Sequence[str], start: int) -> Iterator[Item]:
 
 @lru_cache(maxsize=4096)
 def _number(words: str) -> int | None:
-    try:
-        return None if words.startswith(" zero ") else int(text2num(words.strip(), "en"))
-    except ValueError:
-        return None
+    found = re.fullmatch(r"(0|[1-9]\d*)(?:st|nd|rd|th)?", alpha2digit(words.strip(), "en", 0))
+    return int(found[1]) if found else None
 
 
 def _year_in_words(century: Fields, rest: Fields) -> Fields | None:

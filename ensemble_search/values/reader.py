@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cache, cached_property, partial
 from typing import NamedTuple, cast
@@ -19,6 +19,7 @@ _LANGUAGES = {"en": (ENGLISH,), "zh": (CHINESE, ENGLISH), UNKNOWN: (CHINESE, ENG
 _CALENDAR = ("DATETIME", "DATE", "TIME", "PERIOD", "RANGE")
 _FOUND = ("UNREAD", *_CALENDAR, "CUED", "MONEY", "DURATION", "ORDINAL", "SIGNED", "COUNT")
 """The categories that are values wherever they stand. Of two that are as long, the earlier wins."""
+_IS_FOUND = frozenset(_FOUND)
 _DAYS = ("NTH", "MONTH", "YEAR", "MONTH_DAY", "SHORT_WEEKDAY")
 _OF_KIND: dict[str, tuple[str, ...]] = {
     "number": ("COUNT", "SIGNED", "PAIR", "FRACTION"),
@@ -75,7 +76,7 @@ class Reading:
     """One text, as it is read at one time. It is parsed once, when first needed."""
 
     def __init__(self, reader: Reader, text: str, now: datetime) -> None:
-        self._reader, self._text, self._now = reader, text, now
+        self._reader, self.text, self.now = reader, text, now
         found = list(WORD.finditer(text))
         self._words = [fold(each[0]) for each in found]
         self._starts, self._ends = [each.start() for each in found], [each.end() for each in found]
@@ -84,45 +85,58 @@ class Reading:
     def _chart(self) -> Chart:
         return self._reader.parser.parse(self._words, partial(read_digits, self._reader.locale))
 
-    def find(self, kinds: Collection[str]) -> list[Value]:
-        """Find the values of these kinds, in order. From the left, the longest reading wins."""
-        taken = list(contacts.addresses(self._text))
-        inside = {at for start, end, _ in taken for at in range(start, end)}
-        if "phone" in kinds:
-            phones = contacts.phone_numbers(self._text, self._reader.locale.region)
-            taken += [each for each in phones if inside.isdisjoint(range(*each[:2]))]
-            inside.update(at for start, end, _ in taken for at in range(start, end))
-        values = [Value(*each) for each in taken]
+    def find(self, kinds: Collection[str], claimed: Iterable[tuple[int, int]] = ()) -> list[Value]:
+        """Find the values of these kinds outside the `claimed` spans. From the left, the longest reading wins."""
+        taken = {at for start, end in claimed for at in range(start, end)}
+        phones = contacts.phone_numbers(self.text, self._reader.locale.region) if "phone" in kinds else ()
+        values = []
+        for start, end, contact in (*contacts.addresses(self.text), *phones):
+            if taken.isdisjoint(range(start, end)):
+                values.append(Value(start, end, contact))
+            taken.update(range(start, end))
         # The number in a sum or a duration is still a number to one who asks for neither.
         categories = [each for each in _FOUND if each not in ("MONEY", "DURATION") or each.lower() in kinds]
         after = 0
-        for first in range(len(self._words)):
-            if first >= after and self._starts[first] not in inside and (best := self._longest(first, categories)):
+        for first, readings in enumerate(self._chart[:-1]):
+            is_cued = "CUED" in self._chart[first - 1]
+            if first < after or not (is_cued or not _IS_FOUND.isdisjoint(readings)):
+                continue
+            best = self._longest(first, categories, len(self._words))
+            free = next((at for at in range(first, best[0]) if self._starts[at] in taken), None) if best and taken else None
+            if best and free is not None:
+                # Of "tomorrow at 7 pm", either part is a value without the other. Of "March 5", neither is.
+                has_parts = "hour" in best[2] and best[1] != "TIME" or "from" in best[2]
+                after, best = (first, self._longest(first, _CALENDAR, free)) if has_parts else (best[0], None)
+            if best:
                 after, category, fields = best
-                is_whole = category != "UNREAD" and self._ends[after - 1] - 1 not in inside
-                if is_whole and (resolved := self._resolved(category, fields, first, after)):
+                if category != "UNREAD" and (resolved := self._resolved(category, fields, first)):
                     values.append(Value(self._starts[first], self._ends[after - 1], resolved))
         return sorted((each for each in values if each.resolved["kind"] in kinds), key=lambda each: each.start)
 
-    def resolve(self, start: int, end: int, kind: ValueKind, *, exactly: bool = False) -> Resolved | None:
+    def resolve(self, start: int, end: int, kind: ValueKind, *, exactly: bool = False) -> Value | None:
         """Resolve a span of this kind. Unless it is read `exactly`, a number may have words beside it: "2 adults"."""
-        typed = self._text[start:end]
+        typed = self.text[start:end]
         if kind in ("email", "url", "phone"):
             region = self._reader.locale.region
             found = contacts.phone_numbers(typed, region, True) if kind == "phone" else contacts.addresses(typed)
-            own = [resolved for _, _, resolved in found if resolved["kind"] == kind]
-            return own[0] if len(own) == 1 else None
+            return _only([Value(*each) for each in found], kind, start)
         first, after = bisect_left(self._starts, start), bisect_left(self._starts, end)
         if first and self._ends[first - 1] > start or after and self._ends[after - 1] > end:  # it cuts a word
-            return Reading(self._reader, typed, self._now).resolve(0, len(typed), kind, exactly=exactly)
+            value = Reading(self._reader, typed, self.now).resolve(0, len(typed), kind, exactly=exactly)
+            return value and Value(start, end, value.resolved)
         for inner_first, inner_after in self._without_fillers(first, after):
             for category in _OF_KIND[kind]:
                 if fields := self._chart[inner_first].get(category, {}).get(inner_after):
-                    return self._in_sentence(kind, category, fields, inner_first, inner_after)
+                    resolved = self._in_sentence(kind, category, fields, inner_first, inner_after)
+                    return resolved and Value(self._starts[inner_first], self._ends[inner_after - 1], resolved)
         if exactly or kind in CALENDAR_KINDS:
             return None
-        inside = Reading(self._reader, typed, self._now).find({kind, "number"})
-        return inside[0].resolved if len(inside) == 1 and inside[0].resolved["kind"] == kind else None
+        return _only(Reading(self._reader, typed, self.now).find({kind, "number"}), kind, start)
+
+    def unit_seconds(self) -> float | None:
+        """Measure the smallest unit that the text names, if it is a duration."""
+        fields = self._chart[0].get("DURATION", {}).get(len(self._words))
+        return min(dates.seconds({"length": [(1, unit)]}) for _, unit in fields["length"]) if fields else None
 
     def _without_fillers(self, first: int, after: int) -> Iterator[tuple[int, int]]:
         """Yield a span's words, and then with ever more of the fillers at its ends left out."""
@@ -134,26 +148,26 @@ class Reading:
             if self._words[start] not in self._reader.fillers:
                 return
 
-    def _longest(self, first: int, categories: Sequence[str]) -> tuple[int, str, Fields] | None:
+    def _longest(self, first: int, categories: Sequence[str], limit: int) -> tuple[int, str, Fields] | None:
         """Find the longest reading from a word that cuts no code. A cued reading starts after its cue, such as "at"."""
         here, cued = self._chart[first], self._chart[first - 1].get("CUED") if first else None
-        if (len(here) <= 3 and not cued and here.keys().isdisjoint(_FOUND)) or self._is_in_code(self._starts[first]):
+        if self._is_in_code(self._starts[first]):
             return None
         best = None
         for category in categories:
             for after, fields in ((cued if category == "CUED" else here.get(category)) or {}).items():
-                is_longer = best is None or after > best[0]
+                is_longer = (best[0] if best else first) < after <= limit
                 if is_longer and not self._is_in_code(self._ends[after - 1]) and self._stands(category, first, after):
                     best = after, category, fields
         return best
 
     def _is_in_code(self, at: int) -> bool:
-        return bool(_IN_CODE.match(self._text, at)) and self._text[at].isascii()
+        return bool(_IN_CODE.match(self.text, at)) and self.text[at].isascii()
 
     def _stands(self, category: str, first: int, after: int) -> bool:
         """Rule out a dash that is no minus, and a Chinese numeral that is part of a word, as in 三亚."""
         if category == "SIGNED" and not self._words[first].isalpha():
-            before = self._text[self._starts[first] - 1 : self._starts[first]]
+            before = self.text[self._starts[first] - 1 : self._starts[first]]
             return self._ends[first] == self._starts[first + 1] and not (before.isascii() and before.isalnum())
         if category == "COUNT" and after in self._chart[first].get("LONE_NUMERAL", ()):
             return "MEASURE" in self._chart[after] or len(self._words) == 1
@@ -170,8 +184,8 @@ class Reading:
                 category, fields, first, after = wider, around, start, end
                 break
         if kind == "money":
-            return self._resolved("MONEY", fields, first, after)
-        resolved = self._resolved(category, fields, first, after)
+            return self._resolved("MONEY", fields, first)
+        resolved = self._resolved(category, fields, first)
         if kind not in CALENDAR_KINDS or resolved is None or resolved["kind"] == "duration":
             return resolved
         return self._as_end(kind, fields, first, after) or resolved
@@ -180,20 +194,20 @@ class Reading:
         """Resolve a date or a time that is one end of a range, or that follows a word such as "until"."""
         direction = self._direction(first)
         try:
-            own = dates.settle(fields, self._now, direction)
+            own = dates.settle(fields, self.now, direction)
             before = self._words[first - 1] if first else ""
             side = 0 if before in _OPENING else 1 if before in _CLOSING else None
             for _, end, around in self._around("RANGE", first, after):
                 at = int("to" in around and end - after <= 1 and fields.items() <= around["to"].items())
                 if "from" in around and fields.items() <= around[("from", "to")[at]].items():
-                    side, stretch = at, dates.settle_ends(around, self._now, direction)[at]
+                    side, stretch = at, dates.settle_ends(around, self.now, direction)[at]
                     own = stretch if type(stretch[0]) is type(own[0]) else _as_type_of(own, stretch)
                     break
         except (ValueError, OverflowError):
             return None
         if kind == "date" and side is not None and "from" not in fields and "window" not in fields:
             own = own[side], own[side]
-        if kind == "time" and "sign" in fields and isinstance(own[0], datetime) and own[0].date() == self._now.date():
+        if kind == "time" and "sign" in fields and isinstance(own[0], datetime) and own[0].date() == self.now.date():
             own = own[0].time(), own[0].time()
         return _calendar_form(own)
 
@@ -203,7 +217,7 @@ class Reading:
         found = [(at, *each) for at in starts if category in self._chart[at] for each in self._chart[at][category].items()]
         return sorted((each for each in found if each[1] >= after), key=lambda each: each[0] - each[1])
 
-    def _resolved(self, category: str, fields: Fields, first: int, after: int) -> Resolved | None:
+    def _resolved(self, category: str, fields: Fields, first: int) -> Resolved | None:
         locale = self._reader.locale
         if category == "MONEY" or "currency" in fields:
             return {"kind": "money", "value": _plain(fields["number"]), "currency": locale.currency(fields.get("currency"))}
@@ -216,7 +230,7 @@ class Reading:
         if fields.get("region", locale.region) != locale.region:  # a holiday that other countries keep on other days
             return None
         try:
-            return _calendar_form(dates.settle(fields, self._now, self._direction(first)))
+            return _calendar_form(dates.settle(fields, self.now, self._direction(first)))
         except (ValueError, OverflowError):
             return None
 
@@ -232,6 +246,13 @@ class Reading:
                 if word in self._reader.tenses:
                     return self._reader.tenses[word]
         return 1
+
+
+def _only(values: Sequence[Value], kind: ValueKind, offset: int) -> Value | None:
+    """Take the one value that was found in a span at this offset, if it is of this kind."""
+    if len(values) != 1 or values[0].resolved["kind"] != kind:
+        return None
+    return Value(offset + values[0].start, offset + values[0].end, values[0].resolved)
 
 
 def _as_type_of(own: dates.Stretch, end: dates.Stretch) -> dates.Stretch:

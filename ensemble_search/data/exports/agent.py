@@ -4,14 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ensemble_search.data.dataset import Example, Item
+from ensemble_search.data.dataset import Description, Example, Item
 from ensemble_search.data.exports import templates
 from ensemble_search.data.exports.document import Place
 from ensemble_search.data.exports.offsets import innermost
+from ensemble_search.data.exports.system_types import system_kind, system_values
 from ensemble_search.data.exports.templates import BUILT_IN, MAX_FILLED_ROWS, MAX_FILLINGS, Filler, Part
 from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import counted, quote, some
 from ensemble_search.data.names import Split
+from ensemble_search.values.forms import ValueKind
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
 
@@ -41,7 +43,9 @@ class Agent:
         self.intents: set[str | None] = set()
         """The intents that it declares, with or without examples."""
         self.built_in: set[str] = set()
-        """The platform's own entity types. Those that are marked in a row are found by their names."""
+        """The platform's own entity types. Those that a row or a prompt has are found by their names."""
+        self.descriptions: dict[str | None, str] = {}
+        """By intent."""
         self.left_out: Counter[str] = Counter()
         """Counts of what is not read, each under a noun whose plural ends in s."""
         self.notes: list[str] = []
@@ -117,20 +121,23 @@ class Agent:
                 yield example._replace(text=text, entities=spans, template=template)
         idle = self._prompt_only_types(language)
         yield from (each for each in others if not (isinstance(each, EntityList) and each.entity in idle))
+        yield system_values(self._kinds(rows), language)
+        with_examples = {intent for row in rows for intent in row.example.intents}
+        yield from (Description(name, text) for name, text in self.descriptions.items() if name in with_examples and text.strip())
 
     def warnings(self, language: str, platform: str) -> Iterator[str]:
         """Warn of the templates that were filled in, the built-in entity types, and all that was left out."""
         rows = self._rows_in(language)
+        kinds = self._kinds(rows)
         open_slots = {slot.entity for row in rows for slot in templates.slots(row.parts)}
         if count := sum(bool(row.parts) for row in rows):
             yield f"filled in {counted(count, 'template')}, each in at most {MAX_FILLINGS} ways."
-        if empty := sorted(open_slots - set(_slot_values(rows, self._others_in(language)))):
+        if empty := sorted(open_slots - {*_slot_values(rows, self._others_in(language)), *kinds}):
             yield (
                 f"these entity types have no values, so their slots are filled with their own names, which are not "
                 f"marked as entities: {some(empty, quote, shown=_NAMED)}. Add real examples."
             )
-        marked = {span.entity for row in rows for span in row.example.entities}
-        if built_in := sorted(self.built_in | set(filter(BUILT_IN.match, marked | open_slots))):
+        if built_in := sorted(self._system_types(rows) - kinds.keys()):
             yield (
                 f"only {platform} could fill these built-in entity types: {some(built_in, quote, shown=_NAMED)}. Here "
                 "they are learned from marked examples alone, and a value stays as it was typed."
@@ -157,13 +164,20 @@ class Agent:
         codes = {code for code in self.sizes if not code or is_same_language(code, language)}
         return [row for code, row in self._rows if code in codes]
 
+    def _system_types(self, rows: Sequence[_Utterance]) -> set[str]:
+        return self.built_in | set(filter(BUILT_IN.match, _used_types(rows)))
+
+    def _kinds(self, rows: Sequence[_Utterance]) -> dict[str, ValueKind]:
+        """Find the kinds of the platform's own types, and of the types that take their values from those."""
+        names = sorted(self._system_types(rows) | set(filter(BUILT_IN.match, self.prompted)))
+        kinds = {name: kind for name in names if (kind := system_kind(name))}
+        return kinds | {entity: kinds[other] for entity, other in self.instances.items() if other in kinds}
+
     def _prompt_only_types(self, language: str) -> set[str]:
         """Find the types whose lists apply only to the answer to a prompt, as no utterance has them."""
         if not self.prompted:
             return set()
-        rows = self._rows_in(language)
-        used = {span.entity for row in rows for span in row.example.entities}
-        used |= {slot.entity for row in rows for slot in templates.slots(row.parts)}
+        used = _used_types(self._rows_in(language))
         lists = (each for each in self._others_in(language) if isinstance(each, EntityList))
         listed = {each.entity for each in lists if each.values or each.patterns}
         return {entity for entity in self.prompted - used if entity in listed}
@@ -181,6 +195,11 @@ def _example(place: Place, intent: str | None, text: str, spans: Spans) -> Examp
     if intent is None:
         return Example(text, (), *place, spans, out_of_scope=True)
     return Example(text, (intent,), *place, spans)
+
+
+def _used_types(rows: Sequence[_Utterance]) -> set[str]:
+    marked = {span.entity for row in rows for span in row.example.entities}
+    return marked | {slot.entity for row in rows for slot in templates.slots(row.parts)}
 
 
 def _slot_values(rows: Sequence[_Utterance], others: Sequence[Item]) -> dict[str, list[str]]:

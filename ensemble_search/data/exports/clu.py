@@ -41,6 +41,7 @@ def read(bundle: Bundle, path: str, agent: Agent) -> None:
         )
     agent.language = project["metadata"]["language"].string
     agent.intents.update({_category(intent, "name") for intent in assets["intents"]} - {_FALLBACK})
+    agent.descriptions |= {_category(intent, "name"): intent["description"].string for intent in assets["intents"]}
     _add_utterances(agent, assets["utterances"], project["stringIndexType"].string != "UnicodeCodePoint")
     for entity in assets["entities"]:
         _add_entity(agent, entity)
@@ -60,7 +61,10 @@ def _add_entity(agent: Agent, entity: Json) -> None:
             agent.add_list(name, patterns=[each["regexPattern"].string], language=each["language"].string)
         else:
             agent.left_out["validating pattern"] += 1
-    agent.built_in.update(_category(each, "name") for each in entity["prebuilts"])
+    prebuilts = [_category(each, "name") for each in entity["prebuilts"]]
+    agent.built_in.update(prebuilts)
+    if len(prebuilts) == 1:
+        agent.instances[name] = prebuilts[0]
 
 
 def _category(item: Json, older_key: str) -> str:

@@ -24,6 +24,7 @@ def read(bundle: Bundle, root: str, agent: Agent) -> None:
             agent.switched_off.add(_display_name(intent, path[1]))
             continue
         name = None if intent["isFallback"] else _display_name(intent, path[1])
+        agent.descriptions[name] = intent["description"].string
         types = {each["id"].string: each["entityType"].string.removeprefix("@") for each in intent["parameters"]}
         for phrase in bundle.json(path[0])["trainingPhrases"]:
             agent.add(phrase.place, name, [_part(part, types) for part in phrase["parts"]], path[2])

@@ -19,6 +19,7 @@ def read(bundle: Bundle, path: str, agent: Agent) -> None:
     for intent in [bot] if bot.has("sampleUtterances") else bot["intents"]:  # an intent can be exported alone
         name = None if intent["parentIntentSignature"].string == "AMAZON.FallbackIntent" else intent["name"].string
         agent.intents.add(name)
+        agent.descriptions[name] = intent["description"].string
         types = {slot["name"].string: slot["slotType"].string for slot in intent["slots"]}
         agent.prompted.update(types.values())
         agent.built_in.update(entity for entity in types.values() if entity.startswith("AMAZON."))

@@ -43,5 +43,6 @@ def read(bundle: Bundle, root: str, agent: Agent) -> None:
         is_fallback = intent["parentIntentSignature"].string == "AMAZON.FallbackIntent"
         label = None if is_fallback else intent["name"].string or path[1]
         agent.intents.add(label)
+        agent.descriptions[label] = intent["description"].string
         for sample in intent["sampleUtterances"]:
             agent.add(sample.place, label, in_braces(sample["utterance"].string, types[path[1]]))

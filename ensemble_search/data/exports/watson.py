@@ -58,6 +58,7 @@ def read(bundle: Bundle, path: str, agent: Agent) -> None:
             agent.switched_off.add(name)
             continue
         agent.intents.add(name)
+        agent.descriptions[name] = intent["description"].string
         for example in intent["examples"]:
             _add_example(agent, name, example, types)
     for example in workspace["counterexamples"]:

@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from ensemble_search.data.dataset import Assistant, Component, Dataset, Example, Item
+from ensemble_search.data.exports.agent import language_code
+from ensemble_search.data.exports.system_types import system_values
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import normalise_label, separate_intents
 from ensemble_search.data.messages import quote, some
 from ensemble_search.data.readers.yaml_nodes import compose, members_of
 from ensemble_search.errors import UserError
+from ensemble_search.model.entities.kinds import Values
+from ensemble_search.values.forms import ValueKind
 from trainables.entity_lists.entity_list import EntityList
 from trainables.text import clean
 
 _FALLBACK = "FallbackClassifier"
-_PRETRAINED = {
-    "DucklingEntityExtractor": "time and number",
-    "DucklingHTTPExtractor": "time and number",
-    "SpacyEntityExtractor": "PERSON and GPE",
-}
-"""Extractors that learn nothing from the data, with some of the types that each finds."""
+_DUCKLING = ("DucklingEntityExtractor", "DucklingHTTPExtractor")
+_SPACY = "SpacyEntityExtractor"
+_DIMENSIONS: dict[str, ValueKind] = {"time": "datetime", "amount-of-money": "money", "phone-number": "phone"}
+_DIMENSIONS |= {"number": "number", "ordinal": "ordinal", "duration": "duration", "email": "email", "url": "url"}
+"""Those of Duckling's that we find."""
 _BYPASSED = "config.yml: Rasa does not run its pipeline when it asks an outside NLU server, such as ours, so"
 _DEPTH = 4
 """How far below `data` a file may be for the project around it to be found."""
@@ -59,7 +62,9 @@ def complete(items: Iterable[Item], source: Source) -> Iterator[Item]:
             f"{some(unused, quote)}. For one to give entities, mark an example with its name, or list it under "
             "`entities` in domain.yml."
         )
-    yield Assistant(retrieval, _pipeline(project, source))
+    config = next((_sections(path, source) for path in _yaml_files(project, "config")), {})
+    yield _duckling_values(config)
+    yield Assistant(retrieval, _pipeline(config))
 
 
 def pipeline_warnings(dataset: Dataset) -> Iterator[str]:
@@ -74,17 +79,19 @@ def pipeline_warnings(dataset: Dataset) -> Iterator[str]:
                 f"{_BYPASSED} its {name} is bypassed. For answers of nlu_fallback, train with --reject-rate, such as "
                 "0.05, or name the intent of your out-of-scope examples with --oos-label."
             )
-        elif name in _PRETRAINED:
-            yield f"{_BYPASSED} its {name} is bypassed. {_unfilled_types(name, dimensions, dataset.entity_types)}"
+        elif name == _SPACY or name in _DUCKLING:
+            unfilled = [each for each in dimensions if name == _SPACY or each not in _DIMENSIONS]
+            if unfilled or (name == _SPACY and not dimensions):
+                yield f"{_BYPASSED} its {name} is bypassed. {_unfilled_types(unfilled, dataset.entity_types)}"
     if custom:
         yield f"{_BYPASSED} its custom components are bypassed, with any entities they find: {some(custom, quote)}."
 
 
-def _unfilled_types(extractor: str, dimensions: Sequence[str], learned: Sequence[str]) -> str:
+def _unfilled_types(dimensions: Sequence[str], learned: Sequence[str]) -> str:
     """Say which of a pretrained extractor's entity types will no longer be filled."""
     advice = "Mark them in the examples or give them a regex, and parse their values in an action."
     if not dimensions:
-        return f"Its entity types, such as {_PRETRAINED[extractor]}, will not be filled. {advice}"
+        return f"Its entity types, such as PERSON and GPE, will not be filled. {advice}"
     if missing := [name for name in dimensions if name not in learned]:
         return f"These entity types will not be filled: {some(missing, quote, shown=20)}. {advice}"
     return f"The data has its entity types, {some(dimensions, quote)}, but their values will be the text as typed."
@@ -142,9 +149,17 @@ def _declared_types(project: Path, source: Source) -> list[str]:
     return [clean(name) for path in paths for name in _names(_sections(path, source).get("entities"))]
 
 
-def _pipeline(project: Path, source: Source) -> tuple[Component, ...]:
+def _duckling_values(config: dict[str, Any]) -> Values:
+    """Find what the pipeline has Duckling find, and the locale: Duckling's, or else the assistant's language."""
+    steps = [each for each in _pipeline(config) if each.name.rpartition(".")[2] in _DUCKLING]
+    kinds = {name: _DIMENSIONS[name] for each in steps for name in each.dimensions or _DIMENSIONS if name in _DIMENSIONS}
+    locales = [dict(members_of(step)).get("locale") for step in _sequence_items(config.get("pipeline"))]
+    named = (node.value for node in (*locales, config.get("language")) if node is not None and node.id == "scalar")
+    return system_values(kinds, language_code(next(named, "")))
+
+
+def _pipeline(config: dict[str, Any]) -> tuple[Component, ...]:
     """Read the components in config.yml. Of Rasa's default pipeline, only its fallback classifier is listed."""
-    config = next((_sections(path, source) for path in _yaml_files(project, "config")), {})
     steps = [dict(members_of(step)) for step in _sequence_items(config.get("pipeline"))]
     is_null = "pipeline" not in config or config["pipeline"].value in ("", "null", "~")
     if is_null and config.keys() & {"pipeline", "policies", "recipe"}:

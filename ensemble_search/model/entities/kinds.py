@@ -1,10 +1,12 @@
 """Which entity types stand for values, and of what kind."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Self
 
 from ensemble_search.values.forms import BUILTIN_KINDS, CALENDAR_KINDS, KINDS, BuiltinKind, ValueKind
+from ensemble_search.values.locales import UNKNOWN
 from ensemble_search.values.reader import Reader, Reading
 from trainables.spans import Span
 from trainables.value import Frozen
@@ -15,15 +17,23 @@ _ANY_DAY = datetime(2024, 1, 10, 12)
 
 
 class Values(Frozen):
-    """How a model resolves values."""
+    """How a model resolves values, or what some data says of that."""
 
-    locale: str = "en-US"
-    languages: tuple[str, ...] = ()
-    """Those that the traffic has, besides the locale's."""
+    locale: str = ""
     kinds: dict[str, ValueKind] = {}  # noqa: RUF012, as pydantic copies it
     """By entity type."""
     builtin: tuple[BuiltinKind, ...] = ()
     """What is found with no examples."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        """Join several. Where they disagree, the last counts."""
+        parts = list(parts)
+        return cls(
+            locale=next((part.locale for part in reversed(parts) if part.locale), ""),
+            kinds={entity: kind for part in parts for entity, kind in part.kinds.items()},
+            builtin=tuple(kind for kind in BUILTIN_KINDS if any(kind in part.builtin for part in parts)),
+        )
 
     @property
     def builtin_types(self) -> tuple[ValueKind, ...]:
@@ -31,8 +41,9 @@ class Values(Frozen):
         has_calendar = "date" in self.builtin or "time" in self.builtin
         return tuple(kind for kind in KINDS if kind in self.builtin or (has_calendar and kind not in BUILTIN_KINDS))
 
-    def reader(self) -> Reader:
-        return Reader(self.locale, self.languages)
+    def reader(self, languages: Sequence[str] = ()) -> Reader:
+        """Make a reader of the locale's language, and of these."""
+        return Reader(self.locale or UNKNOWN, languages)
 
 
 def infer_kinds(reader: Reader, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> dict[str, ValueKind]:
@@ -51,8 +62,8 @@ def _kind(reader: Reader, typed: Sequence[str]) -> ValueKind | None:
     plainly = Counter(value.resolved["kind"] for reading, _ in readings for value in reading.find(KINDS))
     scores = {}
     for kind in KINDS:
-        read = [reading.resolve(0, length, kind, exactly=True) for reading, length in readings]
+        read = [each for reading, end in readings if (each := reading.resolve(0, end, kind, exactly=True))]
         is_shown = 4 * plainly[kind] >= plainly.total() or (kind in CALENDAR_KINDS and not plainly["number"])
-        if is_shown and 2 * sum(map(bool, read)) > len(typed):
-            scores[kind] = sum(each["kind"] == kind for each in read if each), plainly[kind]
+        if is_shown and 2 * len(read) > len(typed):
+            scores[kind] = sum(each.resolved["kind"] == kind for each in read), plainly[kind]
     return max(scores, key=scores.__getitem__, default=None)

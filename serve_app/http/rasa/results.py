@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from math import prod
 from typing import Any
 
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import RANKING_LENGTH, Entity, Prediction
+from serve_app.http.rasa.duckling import duckling_entity
 from serve_app.http.rasa.payloads import Payload
 from trainables.objective import SeveralIntents
 
@@ -14,7 +16,7 @@ Confidences = Mapping[str, float]
 """By intent, the best first."""
 
 
-def from_prediction(prediction: Prediction, manifest: Manifest) -> dict[str, Any]:
+def from_prediction(prediction: Prediction, manifest: Manifest, now: datetime | None = None) -> dict[str, Any]:
     """Turn a prediction into Rasa's parse result."""
     text = prediction["text"]
     # Over ten intents may pass the threshold, and the ranking holds ten.
@@ -32,7 +34,10 @@ def from_prediction(prediction: Prediction, manifest: Manifest) -> dict[str, Any
     if ranking and prediction["intent"] is None:
         # Rasa puts its threshold here. Ours need not be on the confidence, so this is the doubt in the best guess.
         ranking.insert(0, ("nlu_fallback", round(1 - prediction["confidence"], 6)))
-    entities = [_rasa_entity(entity, text) for entity in prediction.get("entities", [])]
+    entities = [
+        duckling_entity(entity, text, manifest, now or datetime.now()) or _rasa_entity(entity, text)
+        for entity in prediction.get("entities", [])
+    ]
     return _result(text, ranking, entities) | _response_selector(full, manifest)
 
 
