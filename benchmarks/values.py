@@ -42,10 +42,19 @@ def marked_spans(rows: list[Row], shows_wrong: bool) -> None:
     right: dict[str, list[tuple[bool, bool]]] = defaultdict(list)
     for row in rows:
         for span in (each for each in row.get("entities", ()) if each["expected"]):
-            text, start, end, kind, expected = row["text"], span["start"], span["end"], kinds.get(span["entity"]), span["expected"]
+            text, start, end, kind, expected = (
+                row["text"],
+                span["start"],
+                span["end"],
+                kinds.get(span["entity"]),
+                span["expected"],
+            )
             if expected.get("currency") == "ambiguous":  # its word for a sum with no currency
                 expected["currency"] = None
-            found, alone = resolved(reader, text, start, end, kind), resolved(reader, text[start:end], 0, end - start, kind)
+            found, alone = (
+                resolved(reader, text, start, end, kind),
+                resolved(reader, text[start:end], 0, end - start, kind),
+            )
             for name in expected["kind"], "all":
                 right[name].append((found == expected, alone == expected))
             if shows_wrong and found != expected:

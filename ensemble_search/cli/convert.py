@@ -8,6 +8,7 @@ from ensemble_search.cli.output import require_not_input, write_out
 from ensemble_search.cli.streams import json_line, show, warn
 from ensemble_search.data.checks import combined_labels
 from ensemble_search.data.dataset import ReadOptions, Splits
+from ensemble_search.data.exports.templates import BUILT_IN
 from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.data.sources import load_splits
 from ensemble_search.data.tables.own_format import records
@@ -45,6 +46,10 @@ def _left_out_warnings(splits: Splits) -> Iterator[str]:
                 f"Only the training rows are written, and not the {counted(len(part), split + ' row')} of "
                 f"{part.files[0]}. {advice}, so that the splits stay apart."
             )
+    values = splits.train.values
+    if values.builtin and not all(map(BUILT_IN.match, values.kinds)):
+        kinds = ",".join(values.builtin)
+        yield f"JSON Lines does not record what is found with no examples. Search with --builtin {kinds}."
     if retrieval := splits.train.retrieval_intents:
         yield (
             f"JSON Lines does not record that these are retrieval intents: {some(retrieval, quote)}. For a model that "

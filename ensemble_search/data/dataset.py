@@ -12,6 +12,7 @@ from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, nor
 from ensemble_search.data.messages import Notes, counted, noted, printable, quote, some
 from ensemble_search.data.names import Split
 from ensemble_search.data.spans import cleaned_spans
+from ensemble_search.model.entities.kinds import Values
 from trainables.entity_lists.entity_list import EntityList, drop_broken_patterns, merge_lists
 from trainables.spans import Spans
 from trainables.text import clean
@@ -76,7 +77,7 @@ class Description(NamedTuple):
     text: str
 
 
-Item = Example | EntityList | Assistant | Description
+Item = Example | EntityList | Assistant | Description | Values
 """What readers yield."""
 
 
@@ -109,6 +110,8 @@ class Dataset:
     """How each row was picked. Empty if all are `given`."""
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """By intent, which may have no row. A blank one says only that there is such an intent."""
+    values: Values = field(default_factory=Values)
+    """The kinds that the data gives its entity types, those that its platform found by itself, and its locale."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -230,6 +233,7 @@ def to_dataset(
         oos_label=oos_label,
         assistant=next((each for each in others if isinstance(each, Assistant)), None),
         descriptions=_descriptions((each for each in others if isinstance(each, Description)), name),
+        values=Values.joined(each for each in others if isinstance(each, Values)),
     )
     if len({*dataset.intents, *dataset.descriptions}) > limits.MAX_INTENTS:
         first = next(iter(labels or dataset.descriptions))
@@ -318,6 +322,7 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         oos_label=next((part.oos_label for part in parts if part.oos_label), None),
         assistant=next((part.assistant for part in parts if part.assistant), None),
         descriptions={intent: text for part in parts for intent, text in part.descriptions.items()},
+        values=Values.joined(part.values for part in parts),
     )
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from ensemble_search.errors import UserError, needing_packages
 from ensemble_search.forks import delaying_forks
 from ensemble_search.model.dialogue import NO_STATE, DialogueState, allowed_intents, dialogue_state
+from ensemble_search.model.entities.completion import Completer
 from ensemble_search.model.entities.extractor import Extractor
 from ensemble_search.model.folder import verify
 from ensemble_search.model.held import HeldFiles
@@ -46,6 +47,8 @@ class Classifier:
     def __init__(self, manifest: Manifest, members: Mapping[str, Member | Tagger], encoders: Encoders) -> None:
         self.manifest, self.members, self.encoders = manifest, members, encoders
         self._extractor = Extractor(manifest.tagging, Lookup(manifest.gazetteer)) if manifest.finds_entities else None
+        lookup = self._extractor.lookup if self._extractor else None
+        self._completer = Completer(manifest, lookup) if manifest.given_types else None
         # By process id, since a child that is forked within a turn must not inherit that turn's lock.
         self._locks: defaultdict[int, Lock] = defaultdict(Lock)
         self._held: HeldFiles | None = None
@@ -228,7 +231,10 @@ def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[Dialog
         some = [texts[row] for row in rows]
         own = [states[row] for row in rows] if states else [NO_STATE] * len(rows)
         findings = classifier._decide(some, allowed_intents(own, manifest.intents), pins=True)
-        made = predictions(manifest, some, own, findings)
+        made = list(predictions(manifest, some, own, findings))
+        if classifier._completer:
+            for prediction, state in zip(made, own, strict=True):
+                classifier._completer.complete(prediction, state)
         for row, prediction, stage in zip(rows, made, findings.decision.stages.tolist(), strict=True):
             answers.predictions[row], answers.stages[row] = prediction, stage
     return answers

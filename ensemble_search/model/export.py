@@ -14,6 +14,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.agreement import SavedMember, changed_members, changed_taggers
 from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.classifier import Classifier, scores
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.model.entities.tagging import Tagging
 from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST, Manifest, StoredMember
@@ -51,6 +52,7 @@ class ModelInfo(Frozen):
     retrieval_intents: tuple[str, ...] = ()
     descriptions: dict[str, str] = Field(default_factory=dict)
     gazetteer: Gazetteer = Gazetteer()
+    values: Values = Values()
     trained: SeenTexts = SeenTexts()
     pinned: PinnedLabels = PinnedLabels()
     logs: SeenLogs = SeenLogs()

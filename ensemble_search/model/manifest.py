@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ensemble_search.model.characters import KnownCharacters
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.model.entities.tagging import Tagging
 from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import Policy
@@ -55,6 +56,7 @@ class Manifest(Frozen):
     """Of those of its intents that have one."""
     tagging: Tagging | None = None
     gazetteer: Gazetteer = Gazetteer()
+    values: Values = Values()
     trained: SeenTexts = SeenTexts()
     """The texts that its members were trained or chosen on, with their labels."""
     pinned: PinnedLabels = PinnedLabels()
@@ -90,7 +92,13 @@ class Manifest(Frozen):
 
     @property
     def finds_entities(self) -> bool:
+        """Whether it has learned any entity types, by which it can be scored."""
         return bool(self.entity_types)
+
+    @property
+    def given_types(self) -> tuple[str, ...]:
+        """The entity types that its predictions may have: the learned ones, and those of `--builtin`."""
+        return tuple(dict.fromkeys((*self.entity_types, *self.values.builtin_types)))
 
     @property
     def uses_gpu(self) -> bool:
@@ -107,5 +115,5 @@ class Manifest(Frozen):
             "stages": [list(stage.members) for stage in self.policy.stages],
             "rejects": self.policy.rejects,
             "factors": self.factors is not None,
-            **({"entities": list(self.entity_types), "taggers": list(self.taggers)} if self.finds_entities else {}),
+            **({"entities": list(self.given_types), "taggers": list(self.taggers)} if self.given_types else {}),
         }

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict  # pydantic cannot read typing's before 
 from ensemble_search.model.dialogue import DialogueState, allowed_intents
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.policy import Decision
+from ensemble_search.values.forms import Resolved
 from trainables.arrays import Flags
 from trainables.entity_lists.gazetteer import Lookup
 from trainables.tags import Found
@@ -19,18 +20,6 @@ RANKING_LENGTH = 10
 
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Offset = Annotated[int, Field(ge=0)]
-
-# An interval has `from` and `to`, and every other kind a `value`.
-Resolved = TypedDict(
-    "Resolved",
-    {
-        "kind": str,
-        "value": NotRequired[int | float | str],
-        "currency": NotRequired[str],
-        "from": NotRequired[str],
-        "to": NotRequired[str],
-    },
-)
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -128,7 +117,7 @@ def blank(manifest: Manifest, text: str) -> Prediction:
     prediction.update(cast(Prediction, manifest.policy.objective.answer_keys([])))
     if manifest.factors:
         prediction["factors"] = None
-    if manifest.finds_entities:
+    if manifest.given_types:
         prediction["entities"] = []
     return prediction
 
@@ -139,7 +128,7 @@ def predictions(
     """Yield each text's prediction."""
     decision = findings.decision
     length = len(manifest.intents) if any(state.whole_ranking for state in states) else RANKING_LENGTH
-    tells_familiarity = manifest.policy.tells_familiarity
+    tells_familiarity, gives_entities = manifest.policy.tells_familiarity, bool(manifest.given_types)
     familiarities = decision.familiarity.astype(np.float64).round(6).tolist()
     for row, (ranking, chosen) in enumerate(_rankings(manifest, decision, states, length)):
         intent = ranking[0]["intent"] if chosen else None
@@ -155,7 +144,7 @@ def predictions(
         if manifest.factors:
             factors = None if intent is None else manifest.factors.explain(intent, clean(texts[row]))
             prediction["factors"] = cast(Factors | None, factors)
-        if manifest.finds_entities:
+        if gives_entities:
             prediction["entities"] = findings.entities[row]
         if findings.pinned[row]:
             prediction["source"] = "label"

@@ -7,6 +7,7 @@ from typing import Any
 
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.languages import Languages
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.planning.candidates import Grid
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.presets import PRESETS, Preset
@@ -34,6 +35,7 @@ class Plan:
     """The training rows, then the validation rows."""
     data: TrainingData
     languages: Languages
+    values: Values
     rounds: list[Round]
     test_rows: int
     warnings: list[str]

@@ -18,6 +18,7 @@ from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.presets import PRESETS, Preset
 from ensemble_search.planning.rounds import Round, plan_rounds, unused_settings
 from ensemble_search.planning.settings import Settings
+from ensemble_search.planning.values import describe_values, plan_values
 from ensemble_search.run.jobs import EntityData, TrainingData
 from trainables.factors import FactorTable
 from trainables.objective import Objective
@@ -64,7 +65,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     factors = _factors(settings, rounds, known, rows.intents, warnings)
     if not factors:
         rounds = _without_ciba(rounds, rows.intents, notes)
-    notes += unused_settings(rounds, config)
+    values = plan_values(known, settings, languages.codes)
+    notes += [*unused_settings(rounds, config), *describe_values(values)]
     if settings.unlabelled is not None:
         _require_learner_from_logs(rounds)
 
@@ -74,6 +76,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         known=known,
         data=TrainingData(rows, language, factors, entities, data.unlabelled.texts),
         languages=languages,
+        values=values,
         rounds=rounds,
         test_rows=len(splits.test or ()),
         warnings=[*warnings, *data.unlabelled.warnings],

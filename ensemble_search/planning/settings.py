@@ -14,6 +14,7 @@ from pydantic.dataclasses import dataclass
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.labels import normalise_label
 from ensemble_search.data.memory import InMemory, Origin, given, given_several, origin
+from ensemble_search.values.forms import BUILTIN_KINDS, BuiltinKind
 
 StrPath = str | os.PathLike[str]
 Data = StrPath | InMemory | Any
@@ -72,6 +73,9 @@ class Settings:
         float | None, Field(ge=0, lt=1), Help("R", "The share of in-scope texts to reject.", float)
     ] = None
     no_entities: Annotated[bool, Help("", "Train no tagger, though the data has entities.", bool)] = False
+    builtin: Annotated[
+        Sequence[str] | str | None, Help("KINDS", f"Find these with no examples: {','.join(BUILTIN_KINDS)}, or all.")
+    ] = None
     add: Annotated[
         Sequence[Data] | Data | None, Help("FILE", "More labelled rows, or corrections. Repeatable.", list[str])
     ] = None
@@ -103,6 +107,14 @@ class Settings:
     def _join_language_codes(cls, codes: Any) -> Any:
         return ",".join(map(str, codes)) if isinstance(codes, list | tuple) else codes
 
+    @field_validator("builtin")
+    @classmethod
+    def _split_kinds(cls, kinds: Sequence[str] | str | None) -> list[str] | None:
+        names = [name.strip().lower() for name in (kinds.split(",") if isinstance(kinds, str) else kinds or ())]
+        if unknown := [name for name in names if name not in (*BUILTIN_KINDS, "all")]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(BUILTIN_KINDS)} or all")
+        return names or None
+
     @field_validator("oos_label", mode="before")
     @classmethod
     def _normalise_oos_label(cls, label: Any) -> Any:
@@ -114,6 +126,10 @@ class Settings:
             return []
         added: list[Any] = self.add if isinstance(self.add, list) else [self.add]
         return list(map(origin, added))
+
+    @property
+    def builtin_kinds(self) -> tuple[BuiltinKind, ...]:
+        return tuple(kind for kind in BUILTIN_KINDS if not {kind, "all"}.isdisjoint(self.builtin or ()))
 
     @property
     def reading(self) -> ReadOptions:

@@ -1,23 +1,24 @@
 """Which values a model is to resolve and to find, from the settings and the data."""
 
+from collections.abc import Sequence
+
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.messages import printable, some
 from ensemble_search.model.entities.kinds import Values, infer_kinds
 from ensemble_search.planning.settings import Settings
 from ensemble_search.values.locales import UNKNOWN, Locale
-from trainables.text import Language
 
 
-def plan_values(known: Dataset, settings: Settings, language: Language) -> Values:
+def plan_values(known: Dataset, settings: Settings, languages: Sequence[str]) -> Values:
     """Settle the locale, each entity type's kind, and what is found with no examples."""
-    codes = [code for code in (settings.language or "").split(",") if code.strip()]
-    own = known.values.locale
-    code = next(iter(codes), own or (UNKNOWN if language == "other" else language))
+    own, code = known.values.locale, next(iter(languages), UNKNOWN)
     # `--language en` picks an export's en-GB, and leaves it its region.
-    asked = Values(locale=str(Locale.of(own if own.startswith(f"{code.lower()}-") else code)), builtin=settings.builtin or ())
+    if own and (not settings.language or own.startswith(f"{code}-")):
+        code = own
+    asked = Values(locale=str(Locale.of(code)), builtin=settings.builtin_kinds)
     if settings.no_entities:
         return asked
-    inferred = Values(kinds=infer_kinds(asked.reader(codes), known.texts, known.entities))
+    inferred = Values(kinds=infer_kinds(asked.reader(languages), known.texts, known.entities))
     return Values.joined([inferred, known.values, asked])
 
 

@@ -67,6 +67,7 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
         retrieval_intents=plan.known.retrieval_intents,
         descriptions={name: text for name in data.rows.intents if (text := plan.known.descriptions.get(name))},
         gazetteer=gazetteer,
+        values=plan.values,
         characters=KnownCharacters.of(data.rows.texts),
         trained=SeenTexts.of(data.rows.texts),
         pinned=PinnedLabels.of(pinned_labels(plan.known, data.rows.intents, plan.settings.oos_label)),

@@ -1,6 +1,5 @@
 """Chinese. `chart.py` explains the notation, and `dates.py` the fields. The words and rules are model-written."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
@@ -8,7 +7,7 @@ from ensemble_search.values import meanings
 from ensemble_search.values.chart import LONGEST, Item, Language, Rule, table
 from ensemble_search.values.meanings import within
 
-_DIGITS = str.maketrans("零〇一二两三四五六七八九壹贰叁肆伍陆柒捌玖拾佰仟", "00122345678912345678" + "9十百千")
+_DIGITS = str.maketrans("零〇一二两三四五六七八九壹贰叁肆伍陆柒捌玖拾佰仟", "001223456789123456789十百千")
 _POWERS = {"亿": 10**8, "万": 10**4, "千": 1000, "百": 100, "十": 10}
 _NUMERALS = {*map(chr, _DIGITS), *_POWERS}
 _MEASURES = "个|位|人|张|间|件|份|次|本|杯|台|只|条|瓶|名|岁|套|辆|双|斤|公斤|公里|米|度|层|楼|包|盒|箱|笔|块|倍"
@@ -23,7 +22,7 @@ _UNTIL = "到|至|-|~"
 
 def _numerals(words: Sequence[str], start: int) -> Iterator[Item]:
     """Read the whole run of numerals from `start`, and any decimals after it."""
-    run = "".join(takewhile(_NUMERALS.__contains__, words[start : start + LONGEST])).translate(_DIGITS)
+    run = _run(words, start)
     end = start + len(run)
     if len(run) == 4 and run.isdecimal():
         yield "YEAR", end, {"year": int(run)}
@@ -37,9 +36,13 @@ def _numerals(words: Sequence[str], start: int) -> Iterator[Item]:
     yield "INTEGER", end, {"number": number}
     if len(run) == 1:
         yield "LONE_NUMERAL", end, {}
-    if decimals := re.match("点([0-9]+)(?![十0-9])", "".join(words[end : end + 8]).translate(_DIGITS)):
-        if all(map(_NUMERALS.__contains__, words[end + 1 : end + decimals.end()])):
-            yield "NUMBER", end + decimals.end(), {"number": float(f"{number}.{decimals[1]}")}
+    decimals = _run(words, end + 1).rstrip("万亿")
+    if words[end : end + 1] == ["点"] and decimals.isdecimal():
+        yield "NUMBER", end + 1 + len(decimals), {"number": float(f"{number}.{decimals}")}
+
+
+def _run(words: Sequence[str], start: int) -> str:
+    return "".join(takewhile(_NUMERALS.__contains__, words[start : start + LONGEST])).translate(_DIGITS)
 
 
 def _number(run: str) -> int | None:
@@ -49,7 +52,13 @@ def _number(run: str) -> int | None:
             before, _, after = run.partition(name)
             times = _number(before) if before else 1
             rest = _number(after.removeprefix("0")) if after else 0
-            if times is None or rest is None or rest >= power or times >= max(power, 10) or (power < 10**4 and times > 9):
+            if (
+                times is None
+                or rest is None
+                or rest >= power
+                or times >= max(power, 10)
+                or (power < 10**4 and times > 9)
+            ):
                 return None
             return times * power + rest * (power // 10 if len(after) == 1 and after.isdecimal() else 1)
     return int(run) if len(run) == 1 else None

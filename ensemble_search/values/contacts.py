@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import phonenumbers
-
 from ensemble_search.values.forms import Written
 
 # Each repeat is bounded and each match starts where its word does, which keeps the time linear.
@@ -41,11 +39,15 @@ def phone_numbers(text: str, region: str | None, is_expected: bool = False) -> I
     """Find phone numbers. Bare digits must be a number that is in use, unless one `is_expected`."""
     if not _MAY_HAVE_PHONE.search(text):
         return
+    import phonenumbers
+
     for found in phonenumbers.PhoneNumberMatcher(text, region, phonenumbers.Leniency.POSSIBLE):
-        is_whole = phonenumbers.is_possible_number_with_reason(found.number) == phonenumbers.ValidationResult.IS_POSSIBLE
+        is_whole = (
+            phonenumbers.is_possible_number_with_reason(found.number) == phonenumbers.ValidationResult.IS_POSSIBLE
+        )
         is_marked = is_expected or not found.raw_string.replace(" ", "").isdecimal()
         is_apart = not re.search("[A-Za-z$€£¥#]", text[max(0, found.start - 1) : found.start] + text[found.end :][:1])
-        if is_whole and is_apart and not _DATE_OR_SUM.fullmatch(found.raw_string):
-            if is_marked or phonenumbers.is_valid_number(found.number):
-                value = phonenumbers.format_number(found.number, phonenumbers.PhoneNumberFormat.E164)
-                yield found.start, found.end, {"kind": "phone", "value": value}
+        is_likely = is_marked or phonenumbers.is_valid_number(found.number)
+        if is_whole and is_apart and is_likely and not _DATE_OR_SUM.fullmatch(found.raw_string):
+            value = phonenumbers.format_number(found.number, phonenumbers.PhoneNumberFormat.E164)
+            yield found.start, found.end, {"kind": "phone", "value": value}

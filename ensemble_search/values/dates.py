@@ -32,7 +32,13 @@ Stretch = tuple[Point, Point]
 _DAY = 86400
 _MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "weekend": 2 * _DAY, "week": 7 * _DAY}
-_SECONDS |= {"fortnight": 14 * _DAY, "month": 30 * _DAY, "quarter": 90 * _DAY, "year": 365 * _DAY, "decade": 3650 * _DAY}
+_SECONDS |= {
+    "fortnight": 14 * _DAY,
+    "month": 30 * _DAY,
+    "quarter": 90 * _DAY,
+    "year": 365 * _DAY,
+    "decade": 3650 * _DAY,
+}
 _CALENDAR = {"year", "short_year", "month", "day", "easter"}
 _CLOCK = {"hour", "minute", "past", "half", "part"}
 _NIGHT_ENDS = 6
@@ -78,11 +84,17 @@ def _on_days(fields: Fields, now: datetime, direction: int) -> Stretch:
     if "hour" in fields:
         moment = datetime.combine((first, last)[fields.get("edge", 0)], time()) + _since_midnight(fields)
         # In the small hours, "tonight at 3" is this very night.
-        if fields.get("part") == "night" and moment.date() > first == now.date() and now.hour < moment.hour < _NIGHT_ENDS:
+        if (
+            fields.get("part") == "night"
+            and moment.date() > first == now.date()
+            and now.hour < moment.hour < _NIGHT_ENDS
+        ):
             moment -= timedelta(days=1)
         return moment, moment
     if "edge" in fields:
-        edge = datetime.combine(last, time(23, 59)) if first == last and fields["edge"] else (first, last)[fields["edge"]]
+        edge = (
+            datetime.combine(last, time(23, 59)) if first == last and fields["edge"] else (first, last)[fields["edge"]]
+        )
         return edge, edge
     return first, last
 
@@ -127,7 +139,8 @@ def _times_between(start: Fields, end: Fields, now: datetime, direction: int) ->
             is_open = end.keys().isdisjoint(("half", "part")) and end["hour"] <= 12 and opens < closes + half_day
             closes += half_day if is_open else 2 * half_day
     first, last = (
-        datetime.fromisoformat(day[0].isoformat()[:10]) + clock for day, clock in zip(days, (opens, closes), strict=True)
+        datetime.fromisoformat(day[0].isoformat()[:10]) + clock
+        for day, clock in zip(days, (opens, closes), strict=True)
     )
     return ((first, first), (last, last)) if start_day or end_day else ((first.time(),) * 2, (last.time(),) * 2)
 
@@ -213,7 +226,9 @@ def _in_year(fields: Fields, year: int) -> tuple[date, date]:
     elif "day" in fields:
         day = date(year, fields["month"], fields["day"])
     elif nth := fields.get("nth"):
-        day = date(year, fields["month"], 1) + relativedelta(day=1 if nth > 0 else 31, weekday=weekday(fields["weekday"], nth))
+        day = date(year, fields["month"], 1) + relativedelta(
+            day=1 if nth > 0 else 31, weekday=weekday(fields["weekday"], nth)
+        )
         if day.month != fields["month"]:
             raise ValueError("the month has no such weekday")
     else:

@@ -67,7 +67,9 @@ def _dates(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
         typed = dict(zip(order if len(parts) == 3 else order.replace("y", ""), parts, strict=False))
         year, month, day = typed.get("y", "2000"), int(typed["m"]), int(typed["d"])
         # 1.2.10 is a version, and only a few languages put a year of two digits first.
-        is_short = len(year) == 2 and (found[2] != "." or len(word) == 8) and (order != "ymd" or locale.date_order == order)
+        is_short = (
+            len(year) == 2 and (found[2] != "." or len(word) == 8) and (order != "ymd" or locale.date_order == order)
+        )
         if (is_short or 1000 <= int(year) < 2200) and 1 <= month <= 12 and 1 <= day <= _days_in(month):
             years = {"short_year" if is_short else "year": int(year)} if "y" in typed else {}
             read[order] = {"month": month, "day": day, **years}

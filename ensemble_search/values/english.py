@@ -26,7 +26,8 @@ weeks|week|wks|wk=week fortnights|fortnight=fortnight weekends|weekend=weekend m
 quarters|quarter=quarter years|year|yrs|yr=year decades|decade=decade"""
 _PARTS = "morning=morning afternoon=afternoon evening=evening night=night"
 _CURRENCIES = """dollars|dollar|bucks|buck=dollar euros|euro=EUR pounds|pound|pounds_sterling|quid=GBP yen=JPY
-yuan|renminbi=CNY rupees|rupee=INR us_dollars|us_dollar=USD canadian_dollars=CAD australian_dollars=AUD swiss_francs=CHF"""
+yuan|renminbi=CNY rupees|rupee=INR us_dollars|us_dollar=USD canadian_dollars=CAD australian_dollars=AUD
+swiss_francs=CHF"""
 _HOLIDAYS: dict[str, Fields] = {
     "new_year's_day|new_years_day": {"month": 1, "day": 1},
     "valentine's_day|valentines_day": {"month": 2, "day": 14},
@@ -84,7 +85,9 @@ def _round_minutes_to(minutes: Fields, hour: Fields) -> Fields | None:
 _NUMBER_RULES: list[Rule] = [
     ("ORDINAL", "INTEGER st|nd|rd|th", meanings.ordinal),
     *table("SCALE", "number", "dozen hundred thousand|k|grand million billion|bn", (12, 100, 10**3, 10**6, 10**9)),
-    *table("FRACTION", "number", "half|a_half|one_half a_quarter|quarter|one_quarter three_quarters", (0.5, 0.25, 0.75)),
+    *table(
+        "FRACTION", "number", "half|a_half|one_half a_quarter|quarter|one_quarter three_quarters", (0.5, 0.25, 0.75)
+    ),
     ("A", "a|an", {"number": 1}),
     ("MILLION", "m|mn", {"number": 10**6}),
     ("INTEGER", "a INTEGER", lambda number: number if number["number"] >= 100 else None),
@@ -103,7 +106,10 @@ _NUMBER_RULES: list[Rule] = [
     ("MONEY", "INTEGER cents|cent|¢", lambda cents: {"number": cents["number"] / 100, "currency": "cent"}),
     ("MONEY", "INTEGER pence", lambda pence: {"number": pence["number"] / 100, "currency": "GBP"}),
     ("UNREAD", "no|this|that|which|any|each|every|the|new|another|old|other|last|next one; one of; ORDINAL one_of"),
-    ("UNREAD", "at_first; first_of_all; first_name; a_second; wait_a_minute; good PART|day; nice|good|great day|weekend"),
+    (
+        "UNREAD",
+        "at_first; first_of_all; first_name; a_second; wait_a_minute; good PART|day; nice|good|great day|weekend",
+    ),
 ]
 _DURATION_RULES: list[Rule] = [
     *table("UNIT", "unit", _UNITS),
@@ -114,7 +120,9 @@ _DURATION_RULES: list[Rule] = [
     ("DURATION", "DURATION and|,? DURATION", meanings.longer),
     ("RATE", "every|each|per? UNIT; RATE_WORD", meanings.one_unit),
     ("RATE", "every DURATION"),
-    *table("RATE_WORD", "unit", "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"),
+    *table(
+        "RATE_WORD", "unit", "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"
+    ),
     ("SHIFT", "in DURATION; in DURATION '|'s? time; in? DURATION later|from_now|hence", {"sign": 1}),
     ("SHIFT", "DURATION ago|earlier|back", {"sign": -1}),
     ("DATE", "SHIFT; WEEKDAY SHIFT; SHIFT on WEEKDAY"),
@@ -151,7 +159,10 @@ _DATE_RULES: list[Rule] = [
     ("FULL_DATE", "STEP? MONTH_AND_DAY|HOLIDAY; MONTH_AND_DAY|HOLIDAY OF_YEAR; YEAR ,|-|/? MONTH_AND_DAY"),
     ("FULL_DATE", "DAY - MONTH - SHORT_YEAR; DAY / MONTH / SHORT_YEAR; MONTH -|/ YEAR -|/ DAY; STEP MONTH_DAY"),
     ("FULL_DATE", "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH; the? NTH_WEEKDAY of|in MONTH|PERIOD"),
-    ("NAMED_DAY", "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY; WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY"),
+    (
+        "NAMED_DAY",
+        "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY; WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY",
+    ),
     ("NAMED_DAY", "the? WEEKDAY after next", {"step": 2}),
     ("DATE", "FULL_DATE; NAMED_DAY; NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY"),
     ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,? the? NTH; WEEKDAY the? DAY END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
@@ -174,7 +185,7 @@ _TIME_RULES: list[Rule] = [
     ("MINUTES", "INTEGER", within("past", 1, 59)),
     ("MINUTE", "oh|o INTEGER", within("minute", 1, 9)),
     ("IN_PART", "in_the|at? early|late? PART"),
-    ("ROUGH_TIME", "HOUR MINUTE; half HOUR", lambda hour, minute={"minute": 30}: hour | minute),  # noqa: B006
+    ("ROUGH_TIME", "HOUR MINUTE; half HOUR", lambda hour, minute={"minute": 30}: hour | minute),
     ("ROUGH_TIME", "MINUTES to|till|before ROUGH_TIME", _round_minutes_to),
     ("TIME", "MINUTES to TIME", _round_minutes_to),
     ("TIME", "MINUTES minutes|minute|mins|min to|till|before HOUR|TIME", meanings.minutes_to),

@@ -37,7 +37,9 @@ def with_change(per_unit: int) -> Action:
     """Add cents, or tenths, to a sum."""
 
     def add(money: Fields, change: Fields) -> Fields | None:
-        return money | {"number": money["number"] + change["number"] / per_unit} if change["number"] < per_unit else None
+        return (
+            money | {"number": money["number"] + change["number"] / per_unit} if change["number"] < per_unit else None
+        )
 
     return add
 

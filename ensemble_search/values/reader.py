@@ -102,10 +102,14 @@ class Reading:
             if first < after or not (is_cued or not _IS_FOUND.isdisjoint(readings)):
                 continue
             best = self._longest(first, categories, len(self._words))
-            free = next((at for at in range(first, best[0]) if self._starts[at] in taken), None) if best and taken else None
+            free = (
+                next((at for at in range(first, best[0]) if self._starts[at] in taken), None)
+                if best and taken
+                else None
+            )
             if best and free is not None:
                 # Of "tomorrow at 7 pm", either part is a value without the other. Of "March 5", neither is.
-                has_parts = "hour" in best[2] and best[1] != "TIME" or "from" in best[2]
+                has_parts = ("hour" in best[2] and best[1] != "TIME") or "from" in best[2]
                 after, best = (first, self._longest(first, _CALENDAR, free)) if has_parts else (best[0], None)
             if best:
                 after, category, fields = best
@@ -121,7 +125,7 @@ class Reading:
             found = contacts.phone_numbers(typed, region, True) if kind == "phone" else contacts.addresses(typed)
             return _only([Value(*each) for each in found], kind, start)
         first, after = bisect_left(self._starts, start), bisect_left(self._starts, end)
-        if first and self._ends[first - 1] > start or after and self._ends[after - 1] > end:  # it cuts a word
+        if (first and self._ends[first - 1] > start) or (after and self._ends[after - 1] > end):  # it cuts a word
             value = Reading(self._reader, typed, self.now).resolve(0, len(typed), kind, exactly=exactly)
             return value and Value(start, end, value.resolved)
         for inner_first, inner_after in self._without_fillers(first, after):
@@ -214,13 +218,19 @@ class Reading:
     def _around(self, category: str, first: int, after: int) -> list[tuple[int, int, Fields]]:
         """List the readings of a category that cover these words, the longest first."""
         starts = range(max(0, after - LONGEST), first + 1)
-        found = [(at, *each) for at in starts if category in self._chart[at] for each in self._chart[at][category].items()]
+        found = [
+            (at, *each) for at in starts if category in self._chart[at] for each in self._chart[at][category].items()
+        ]
         return sorted((each for each in found if each[1] >= after), key=lambda each: each[0] - each[1])
 
     def _resolved(self, category: str, fields: Fields, first: int) -> Resolved | None:
         locale = self._reader.locale
         if category == "MONEY" or "currency" in fields:
-            return {"kind": "money", "value": _plain(fields["number"]), "currency": locale.currency(fields.get("currency"))}
+            return {
+                "kind": "money",
+                "value": _plain(fields["number"]),
+                "currency": locale.currency(fields.get("currency")),
+            }
         if "number" in fields:
             return {"kind": "number", "value": _plain(fields["number"])}
         if "ordinal" in fields:

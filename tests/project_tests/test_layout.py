@@ -34,6 +34,7 @@ ORDER = {
             "progress forks families llm",
             "threads",
             "storage",
+            "values",
             "model",
             "data",
             "run",

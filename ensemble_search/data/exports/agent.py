@@ -123,7 +123,11 @@ class Agent:
         yield from (each for each in others if not (isinstance(each, EntityList) and each.entity in idle))
         yield system_values(self._kinds(rows), language)
         with_examples = {intent for row in rows for intent in row.example.intents}
-        yield from (Description(name, text) for name, text in self.descriptions.items() if name in with_examples and text.strip())
+        yield from (
+            Description(name, text)
+            for name, text in self.descriptions.items()
+            if name in with_examples and text.strip()
+        )
 
     def warnings(self, language: str, platform: str) -> Iterator[str]:
         """Warn of the templates that were filled in, the built-in entity types, and all that was left out."""

@@ -31,5 +31,7 @@ def system_kind(name: str) -> ValueKind | None:
 
 def system_values(types: Mapping[str, ValueKind], locale: str = "") -> Values:
     """Have a model resolve these types, and find values of their kinds with no examples."""
-    wanted: Iterable[str] = {each for kind in types.values() for each in ((kind,) if kind in BUILTIN_KINDS else _ALL_OF_TIME)}
+    wanted: Iterable[str] = {
+        each for kind in types.values() for each in ((kind,) if kind in BUILTIN_KINDS else _ALL_OF_TIME)
+    }
     return Values(locale=locale, kinds=dict(types), builtin=tuple(kind for kind in BUILTIN_KINDS if kind in wanted))

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ensemble_search.data.dataset import Assistant, Component, Dataset, Example, Item
-from ensemble_search.data.exports.agent import language_code
 from ensemble_search.data.exports.system_types import system_values
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import normalise_label, separate_intents
+from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import quote, some
 from ensemble_search.data.readers.yaml_nodes import compose, members_of
 from ensemble_search.errors import UserError
@@ -152,7 +152,9 @@ def _declared_types(project: Path, source: Source) -> list[str]:
 def _duckling_values(config: dict[str, Any]) -> Values:
     """Find what the pipeline has Duckling find, and the locale: Duckling's, or else the assistant's language."""
     steps = [each for each in _pipeline(config) if each.name.rpartition(".")[2] in _DUCKLING]
-    kinds = {name: _DIMENSIONS[name] for each in steps for name in each.dimensions or _DIMENSIONS if name in _DIMENSIONS}
+    kinds = {
+        name: _DIMENSIONS[name] for each in steps for name in each.dimensions or _DIMENSIONS if name in _DIMENSIONS
+    }
     locales = [dict(members_of(step)).get("locale") for step in _sequence_items(config.get("pipeline"))]
     named = (node.value for node in (*locales, config.get("language")) if node is not None and node.id == "scalar")
     return system_values(kinds, language_code(next(named, "")))

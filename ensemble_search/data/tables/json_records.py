@@ -79,12 +79,12 @@ def _from_items(nodes: Iterator[Node], name: str) -> Table:
     if first is None:
         return Table(name, [], [])
     kind = list if isinstance(first.value, list) else dict
-    lists = []
+    lists: list[Any] = []
 
     def checked() -> Iterator[Node]:
         for node in chain([first], nodes):
             if kind is dict and own_format.is_list(node.value):
-                lists.append(own_format.entity_list(node.value, f"{name} line {node.line}"))
+                lists.extend(own_format.entity_items(node.value, f"{name} line {node.line}"))
             elif isinstance(node.value, kind):
                 yield node
             elif node.value is not None:

@@ -5,17 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from ensemble_search.data.dataset import Dataset, Example, ReadOptions
+from ensemble_search.data.exports.system_types import system_values
+from ensemble_search.data.exports.templates import BUILT_IN
 from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.data.messages import Notes
 from ensemble_search.data.names import role
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.table import Cells, Table, cell_at, items_of, to_cell
 from ensemble_search.errors import UserError
+from ensemble_search.model.entities.kinds import Values
+from ensemble_search.values.forms import KINDS
 from trainables.entity_lists.entity_list import EntityList
+from trainables.text import clean
 
 _MARK_KEYS = ("out_of_scope", "filled_from")
 FURTHER_KEYS = ("entities", *_MARK_KEYS)
-_LIST_KEYS = {"entity", "values", "patterns", "unmatched"}
+_LIST_KEYS = {"entity", "values", "patterns", "unmatched", "kind"}
 _NOT_A_TRUTH = "`out_of_scope` is neither true nor false in {rows}, and is taken as false, on {lines}."
 
 
@@ -29,15 +34,29 @@ def is_record(value: Any) -> bool:
 
 
 def is_list(value: Any) -> bool:
-    """Whether a record is an entity type's list of values and patterns, and no row."""
-    if not isinstance(value, dict) or "text" in value or not ("values" in value or "patterns" in value):
+    """Whether a record is an entity type's list of values and patterns, or its kind, and no row."""
+    if not isinstance(value, dict) or "text" in value:
         return False
+    if not ("values" in value or "patterns" in value):
+        return value.keys() == {"entity", "kind"}
     is_named = "entity" in value or (value.keys() <= _LIST_KEYS and isinstance(value.get("values"), dict))
     return is_named and not any(role(key) for key in value.keys() - _LIST_KEYS)
 
 
-def entity_list(record: dict[str, Any], place: str) -> EntityList:
-    """Read a record that `is_list`."""
+def entity_items(record: dict[str, Any], place: str) -> Iterator[EntityList | Values]:
+    """Read a record that `is_list`. Values of a platform's own type are also found with no examples."""
+    yield _entity_list(record, place)
+    if "kind" in record:
+        entity, kind = clean(record.get("entity") or ""), record["kind"]
+        if not entity or kind not in KINDS:
+            raise UserError(
+                f'{place} does not give an entity type a kind. Write it as {{"entity": "arrival", "kind": "date"}}, '
+                f"with one of {', '.join(KINDS)}."
+            )
+        yield system_values({entity: kind}) if BUILT_IN.match(entity) else Values(kinds={entity: kind})
+
+
+def _entity_list(record: dict[str, Any], place: str) -> EntityList:
     entity, values, patterns = record.get("entity"), record.get("values") or {}, record.get("patterns") or []
     if isinstance(values, list) and all(isinstance(value, str) for value in values):
         values = dict.fromkeys(values)
@@ -114,3 +133,5 @@ def records(dataset: Dataset) -> Iterator[dict[str, Any]]:
         yield record
     for each in dataset.lists:
         yield each.model_dump(exclude=None if each.unmatched else {"unmatched"})
+    for entity, kind in dataset.values.kinds.items():
+        yield {"entity": entity, "kind": kind}

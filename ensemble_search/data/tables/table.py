@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ensemble_search.data import limits
+from ensemble_search.model.entities.kinds import Values
 from trainables.entity_lists.entity_list import EntityList
 
 Cells = tuple[str, ...]
@@ -47,8 +48,8 @@ class Table:
     delimiter: str = ""
     typed: Sequence[str] = ()
     """The lines of a delimited file as they were typed."""
-    lists: Sequence[EntityList] = ()
-    """The entity lists among the records of a JSON file."""
+    lists: Sequence[EntityList | Values] = ()
+    """The entity lists and kinds among the records of a JSON file."""
 
     def find_header(self, is_header: HeaderTest) -> tuple[Cells, int] | None:
         """Find the header and the first row of data. A title can read like a header, so the last counts."""

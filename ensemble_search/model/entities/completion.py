@@ -22,9 +22,13 @@ _FAMILIAR = 0.1
 # What is said around an answer, and what shows that a text is none. Both lists are model-written.
 _BEFORE = """yes|yeah|yep|ok|okay|sure|um+|uh+|hmm+|oh|well|actually|maybe|probably|just|please|it['’]?s|it is|
 that['’]s|that is|that would be|i think|i guess|i['’]d say|i['’]d like|let['’]s say|make it|how about"""
-_AFTER = """please|pls|thanks|thank you|then|i think|i guess|instead|works|is fine|is good|would be (?:great|fine|good)"""
+_AFTER = (
+    """please|pls|thanks|thank you|then|i think|i guess|instead|works|is fine|is good|would be (?:great|fine|good)"""
+)
 _PAUSE = r"[\s,.!?…，。！？、]"
-_OPENING = re.compile(rf"(?:{_PAUSE}|(?:{_BEFORE.replace(chr(10), '')})(?={_PAUSE})|好的|那就|就是|嗯)*+", re.IGNORECASE)
+_OPENING = re.compile(
+    rf"(?:{_PAUSE}|(?:{_BEFORE.replace(chr(10), '')})(?={_PAUSE})|好的|那就|就是|嗯)*+", re.IGNORECASE
+)
 _CLOSING = re.compile(rf"(?:{_PAUSE}|(?<={_PAUSE})(?:{_AFTER})|吧|啊|谢谢|就行|就好)*+$", re.IGNORECASE)
 _NO_ANSWER = re.compile(
     r"\b(?:i|my|me|you|no|not|don['’]?t|never|nevermind|what|why|how|where|which|from|to|cancel|stop|skip|help)\b"
@@ -42,7 +46,7 @@ class Completer:
         self._kinds |= manifest.values.kinds
         self._reader = manifest.values.reader(manifest.languages)
         if self._kinds or self._builtin:
-            Reading(self._reader, "1", datetime.now()).find(KINDS)  # so that the first text does not wait
+            Reading(self._reader, "1234567", datetime.now()).find(self._builtin)  # so that the first text does not wait
 
     def complete(self, prediction: Prediction, state: DialogueState) -> None:
         """Complete a prediction's entities, in place."""
@@ -52,9 +56,7 @@ class Completer:
             return
         reading = Reading(self._reader, text, state.now or datetime.now())
         for entity in entities:
-            kind = self._kinds.get(entity["entity"])
-            if kind and (resolved := self._resolve(entity, kind, reading)):
-                entity["resolved"] = resolved.resolved
+            self._resolve(entity, reading)
         if state.expect and (answer := self._answer(prediction, state.expect, reading)):
             entities[:] = [*(each for each in entities if not _overlap(each, answer)), answer]
         if finds:
@@ -62,12 +64,15 @@ class Completer:
             entities += [_as_entity(text, value.resolved["kind"], value) for value in values]
         entities.sort(key=lambda each: each["start"])
 
-    def _resolve(self, entity: Entity, kind: ValueKind, reading: Reading) -> Value | None:
+    def _resolve(self, entity: Entity, reading: Reading) -> None:
         """Resolve an entity's text or else, as with "a pair" for 2, the value that it is a synonym of."""
+        if not (kind := self._kinds.get(entity["entity"])):
+            return
         found = reading.resolve(entity["start"], entity["end"], kind)
-        if found or entity["value"] == reading.text[entity["start"] : entity["end"]]:
-            return found
-        return Reading(self._reader, entity["value"], reading.now).resolve(0, len(entity["value"]), kind)
+        if not found and entity["value"] != reading.text[entity["start"] : entity["end"]]:
+            found = Reading(self._reader, entity["value"], reading.now).resolve(0, len(entity["value"]), kind)
+        if found:
+            entity["resolved"] = found.resolved
 
     def _answer(self, prediction: Prediction, expect: str, reading: Reading) -> Entity | None:
         """Make the entity that the bot asked for, if the text is a bare answer."""
@@ -88,10 +93,11 @@ class Completer:
             if entity in self._kinds:
                 answer = answer or self._value(reading, start, end, entity, entities)
             elif not answer and self._is_new_name(prediction, reading, start, end, entity):
-                answer = Entity(entity=entity, start=start, end=end, value=text[start:end], confidence=_UNLISTED_CONFIDENCE)
-        if answer and entity in self._kinds and "resolved" not in answer:
-            if resolved := self._resolve(answer, self._kinds[entity], reading):
-                answer["resolved"] = resolved.resolved
+                answer = Entity(
+                    entity=entity, start=start, end=end, value=text[start:end], confidence=_UNLISTED_CONFIDENCE
+                )
+        if answer and "resolved" not in answer:
+            self._resolve(answer, reading)
         if answer and role:
             answer["role"] = role
         return answer

@@ -56,7 +56,11 @@ def _details(resolved: dict[str, Any], typed: str, manifest: Manifest, now: date
         return {"value": value}
     # A duration is counted in the unit that was typed, unless that gives a fraction.
     longest = Reading(manifest.values.reader(manifest.languages), typed, now).unit_seconds() or value
-    unit = max((name for name, each in _GRAINS.items() if each <= longest and not value % each), key=_GRAINS.__getitem__, default="second")
+    unit = max(
+        (name for name, each in _GRAINS.items() if each <= longest and not value % each),
+        key=_GRAINS.__getitem__,
+        default="second",
+    )
     count = value // _GRAINS[unit] if unit != "second" else value
     return {"value": count, "unit": unit, unit: count, "normalized": {"value": value, "unit": "second"}}
 

@@ -61,9 +61,10 @@ def routes(service: Service) -> APIRouter:
         text = (given.text if isinstance(given.text, str) else given.text[0]).strip()
         if payload := read_payload(text, intents):
             return reply(from_payload(payload, manifest))
+        state = service.state(now=given.now)
         # Rasa never tries again, and takes a refusal for a message with no intent.
-        (prediction,) = await service.predict(request, [text], service.state(now=given.now), patient=True)
-        return reply(from_prediction(prediction, manifest))
+        (prediction,) = await service.predict(request, [text], state, patient=True)
+        return reply(from_prediction(prediction, manifest, state.now))
 
     @router.get("/", response_class=PlainTextResponse)
     async def greeting(request: Request) -> Response:

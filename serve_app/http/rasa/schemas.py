@@ -36,11 +36,15 @@ class RasaEntity(BaseModel):
     entity: str
     start: int = Field(ge=0, description="In code points of the answer's `text`, which is stripped.")
     end: int = Field(ge=0, description="Exclusive.")
-    value: Any = Field(description="A string, or any JSON value of a button payload.")
+    value: Any = Field(description="A string, a value as Duckling gives it, or any JSON value of a button payload.")
     extractor: str
     processors: list[str] = Field(default_factory=list, description="Only where a synonym gave the value.")
     role: str = Field(default_factory=str)
     group: str = Field(default_factory=str)
+    resolved: dict[str, Any] = Field(default_factory=dict, description="As in /predict, of a learned entity.")
+    text: str = Field(default_factory=str, description="This and the next two are Duckling's keys.")
+    additional_info: dict[str, Any] = Field(default_factory=dict)
+    confidence: Confidence = Field(default_factory=float)
     confidence_entity: Confidence = Field(default_factory=float)
     confidence_role: Confidence = Field(default_factory=float)
     confidence_group: Confidence = Field(default_factory=float)
