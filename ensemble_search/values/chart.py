@@ -26,11 +26,12 @@ Chart = list[dict[str, dict[int, Fields]]]
 LONGEST = 24
 """The most words that a reading covers, which keeps the time linear."""
 _ISO_TIME = r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:\d\d)?"
+_DIGITS = r"(?:(?<![\w.])\.)?\d+(?:[.,:/：．／]\d+)*"
 # Digits stay together with their marks, so that no date is seen in 192.168.1.10. Chinese is read by character.
-WORD = re.compile(rf"[A-Za-zÀ-ÖØ-öø-ɏ]+|{_ISO_TIME}|\d+(?:-\d+){{2,}}(?!:)|\d+(?:[.,:/：．／]\d+)*|\S")
+WORD = re.compile(rf"[A-Za-zÀ-ÖØ-öø-ɏ]+|{_ISO_TIME}|\d+(?:[-－]\d+){{2,}}+(?!:)|{_DIGITS}|\S")
 _VARIANTS = str.maketrans(
-    "週禮個點鐘鍾時號後兩萬億這現過來從歲塊錢幣圓歐鎊韓節聖誕國慶勞動兒農曆陰舊間內負幾頭淩樓線會將經剛約’–—〜",
-    "周礼个点钟钟时号后两万亿这现过来从岁块钱币圆欧镑韩节圣诞国庆劳动儿农历阴旧间内负几头凌楼线会将经刚约'--~",
+    "週禮個點鐘鍾時號後兩萬億這現過來從歲塊錢幣圓歐鎊韓節聖誕國慶勞動兒農曆陰舊間內負幾頭淩樓線會將經剛約親婦’–—〜",
+    "周礼个点钟钟时号后两万亿这现过来从岁块钱币圆欧镑韩节圣诞国庆劳动儿农历阴旧间内负几头凌楼线会将经刚约亲妇'--~",
 )
 _LOOKS_AHEAD = ("END", "NO_DIGIT")
 
@@ -98,7 +99,7 @@ class Parser:
         for start in reversed(range(len(words))):
             word, here = words[start], chart[start]
             agenda: list[Item] = [(word, start + 1, {})]
-            if word[:1].isdecimal():
+            if word[-1:].isdecimal() or word[:1].isdecimal():
                 agenda += [(category, start + 1, fields) for category, fields in read_digits(word)]
             else:
                 here["NO_DIGIT"] = {start: {}}

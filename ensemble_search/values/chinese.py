@@ -16,7 +16,8 @@ _PARTS = """凌晨|清晨|早上|早晨|上午|一早|早=morning 中午|正午=
 晚上|晚间|晚|夜里|夜晚|夜间|深夜|半夜|午夜=night"""
 _CURRENCIES = """元|圆|块钱=元 人民币|元人民币=CNY 美元|美金=USD 欧元=EUR 英镑=GBP 日元=JPY 韩元=KRW 港币|港元=HKD
 台币|新台币=TWD 加元=CAD 澳元=AUD"""
-_HOLIDAYS = {"元旦": (1, 1), "情人": (2, 14), "妇女": (3, 8), "劳动|五一": (5, 1), "儿童": (6, 1), "圣诞": (12, 25)}
+_HOLIDAYS = {"元旦|元旦节": (1, 1), "情人节": (2, 14), "妇女节": (3, 8), "愚人节": (4, 1), "劳动节|五一节": (5, 1)}
+_HOLIDAYS |= {"儿童节": (6, 1), "万圣节": (10, 31), "平安夜": (12, 24), "圣诞节|圣诞": (12, 25)}
 _UNTIL = "到|至|-|~"
 
 
@@ -77,7 +78,8 @@ _NUMBER_RULES: list[Rule] = [
     ("MONEY", "YUAN INTEGER END; YUAN INTEGER 毛|角 钱?", meanings.with_change(10)),
     ("MONEY", "MONEY INTEGER 分 钱?", meanings.with_change(100)),
     ("MONEY", "INTEGER 毛|角 钱?", lambda tenths: {"number": tenths["number"] / 10, "currency": "元"}),
-    ("UNREAD", "一点|一点点|一点儿|十分|一时|万一; 百分之 NUMBER; INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆"),
+    ("UNREAD", "一点|一点点|一点儿|十分|一时|万一|一下|晚上|早上|马上|网上"),  # the last would start a 下周 or 上周
+    ("UNREAD", "百分之 NUMBER; INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆"),
 ]
 _DURATION_RULES: list[Rule] = [
     *table("CHINESE_UNIT", "unit", _UNITS),
@@ -102,9 +104,9 @@ _DATE_RULES: list[Rule] = [
     *table("THAT_YEAR", "step", "前年 去年 今年 明年 后年", count(-2), unit="year"),
     *table("WHICH", "step", "上上 上 这|本 下 下下", count(-2)),
     *table("OF_WEEK", "weekday", "一|1 二|2 三|3 四|4 五|5 六|6 日|天", count()),
-    *(("FEAST", f"{names} 节", {"month": month, "day": day}) for names, (month, day) in _HOLIDAYS.items()),
-    ("FEAST", "元旦", {"month": 1, "day": 1}),
-    ("FEAST", "平安夜", {"month": 12, "day": 24}),
+    *(("FEAST", names, {"month": month, "day": day}) for names, (month, day) in _HOLIDAYS.items()),
+    ("FEAST", "母亲节", {"month": 5, "weekday": 6, "nth": 2}),
+    ("FEAST", "感恩节", {"month": 11, "weekday": 3, "nth": 4}),
     ("FEAST", "国庆 节?", {"month": 10, "day": 1, "region": "CN"}),
     ("THAT_YEAR", "YEAR 年"),
     ("THAT_WEEK", "WHICH 一? 个? 周|星期|礼拜", {"unit": "week"}),
@@ -114,11 +116,14 @@ _DATE_RULES: list[Rule] = [
     ("THAT_DAY", "周|星期|礼拜 OF_WEEK; THAT_WEEK OF_WEEK; THAT_WEEK 的? 周|星期|礼拜 OF_WEEK"),
     ("DATE", "THAT_DAY; DAY 日|号; THAT_MONTH 的? DAY 日|号?; FEAST; THAT_YEAR 的? FEAST; DATE ,? THAT_DAY"),
     ("DATE", "DATE ( THAT_DAY ); DOTTED_DAY|MONTH_DAY 日|号"),
+    ("WHICH_OF_MONTH", "ORDINAL", within("nth", 1, 5)),
+    ("WHICH_OF_MONTH", "最后一", {"nth": -1}),
+    ("DATE", "THAT_MONTH 的? WHICH_OF_MONTH 个 THAT_DAY"),
     ("PERIOD", "THAT_YEAR|THAT_MONTH|THAT_WEEK"),
     ("PERIOD", "WHICH 个? 季度", {"unit": "quarter"}),
     ("PERIOD", "WHICH 个? 周末", {"unit": "weekend"}),
     ("PERIOD", "周末", {"unit": "weekend", "step": 0}),
-    ("DATE", "THAT_MONTH|THAT_YEAR 底|末", {"edge": 1}),
+    ("DATE", "THAT_MONTH|THAT_YEAR 底|末; THAT_MONTH|THAT_YEAR 的? 最后一天", {"edge": 1}),
     *table("DATE", "unit", "月底|月末=month 年底|年末=year", step=0, edge=1),
     # The lunar calendar's dates would pass for the other's.
     ("UNREAD", "THAT_YEAR? 农历|阴历|旧历 DATE|PERIOD; THAT_YEAR? NUMBERED_MONTH|正月|腊月|大年 初 DAY"),
@@ -147,7 +152,7 @@ CHINESE = Language(
     [*_NUMBER_RULES, *_DURATION_RULES, *_DATE_RULES, *_TIME_RULES],
     _numerals,
     _NUMERALS,
-    triggers="天日年月周期拜季半晚夜早晨午现此节旦庆",
+    triggers="天日年月周期拜季半晚夜早晨午现此节旦庆诞",
     followers="的吧了给到呢吗啊和就左",
     fillers="在于从到的约大概左右吧",
     tenses=dict.fromkeys("了过曾已刚", -1) | dict.fromkeys("要会将想请能订约", 1),

@@ -30,7 +30,8 @@ def addresses(text: str) -> Iterator[Contact]:
             start = found.end("user") - len(user)
             yield start, found.end(), {"kind": "email", "value": f"{user}@{found['domain'].lower()}"}
         else:
-            path = found["path"].rstrip(".,;:!?'" + ("" if "(" in found["path"] else ")]"))
+            path = found["path"].rstrip(".,;:!?')]")
+            path = found["path"][: len(path) + max(0, path.count("(") - path.count(")"))]
             url = f"{found['scheme'] or 'https://'}{found['host']}".lower() + path
             yield found.start(), found.start("path") + len(path), {"kind": "url", "value": url}
 

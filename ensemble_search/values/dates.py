@@ -42,6 +42,7 @@ _SECONDS |= {
 _CALENDAR = {"year", "short_year", "month", "day", "easter"}
 _CLOCK = {"hour", "minute", "past", "half", "part"}
 _NIGHT_ENDS = 6
+_RECENT = timedelta(days=90)
 _YEARS_AHEAD = 20
 """A year of two digits is at most this far ahead."""
 
@@ -57,7 +58,7 @@ def settle(fields: Fields, now: datetime, direction: int) -> Stretch:
         first, last = settle_ends(fields, now, direction)
         return first[0], last[1]
     if instant := fields.get("instant"):
-        local = (instant.astimezone(now.tzinfo) if instant.tzinfo else instant).replace(tzinfo=None)
+        local = (instant.astimezone(now.tzinfo) if instant.tzinfo and now.tzinfo else instant).replace(tzinfo=None)
         return local, local
     now = now.replace(tzinfo=None)
     if "window" in fields:
@@ -138,6 +139,8 @@ def _times_between(start: Fields, end: Fields, now: datetime, direction: int) ->
         if closes <= opens:
             is_open = end.keys().isdisjoint(("half", "part")) and end["hour"] <= 12 and opens < closes + half_day
             closes += half_day if is_open else 2 * half_day
+            if end_day and not start_day and not is_open:  # "from 10 pm to 2 am tomorrow"
+                opens, closes = opens - 2 * half_day, closes - 2 * half_day
     first, last = (
         datetime.fromisoformat(day[0].isoformat()[:10]) + clock
         for day, clock in zip(days, (opens, closes), strict=True)
@@ -191,7 +194,7 @@ def _nearest(fields: Fields, today: date, direction: int) -> tuple[date, date]:
     step = fields.get("step")
     if "weekday" in fields and "day" in fields:
         ahead, behind = (_occurrences(fields, today, way) for way in (direction, -direction))
-        nearest = [*islice(ahead, 1), *islice(behind, 1)]
+        nearest = [*islice(ahead, 1), *(each for each in islice(behind, 1) if abs(each[0] - today) < _RECENT)]
         further = () if "month" in fields else ahead
         found = chain((each for each in chain(nearest, further) if each[0].weekday() == fields["weekday"]), nearest)
     elif step == 0 and "unit" not in fields:

@@ -14,6 +14,7 @@ _LONGEST = 40
 _MOST_DIGITS = 15
 """JSON's readers round a longer number, and it is a code anyway."""
 _CLOCK = re.compile(r"([01]?\d|2[0-4])([:.])([0-5]\d)(?::[0-5]\d)?")
+_PACKED_CLOCK = re.compile(r"(0?\d|1[0-2])([0-5]\d)")
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d?))?")
 _NUMBERS = {
     mark: re.compile(rf"(0|[1-9]\d*|0\d|[1-9]\d{{0,2}}(?:[{group}]\d\d\d?)*[{group}]\d{{3}})(?:[{mark}](\d+))?")
@@ -31,9 +32,11 @@ def read_digits(locale: Locale, word: str) -> tuple[tuple[str, Fields], ...]:
 def _numbers(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
     if sum(map(str.isdecimal, word)) > _MOST_DIGITS:
         return
+    if locale.decimal_mark == "," and re.fullmatch(r"\d{3}(,\d+)?", word):
+        yield "GROUP", {"number": float(word.replace(",", "."))}
     read = {}
     for mark, pattern in _NUMBERS.items():
-        if found := pattern.fullmatch(word):
+        if found := pattern.fullmatch(f"0{word}" if word[0] == "." else word):
             whole = re.sub(r"\D", "", found[1])
             read[mark] = float(f"{whole}.{found[2]}") if found[2] else int(whole)
     if locale.decimal_mark in read or len(set(read.values())) == 1:
@@ -50,6 +53,8 @@ def _numbers(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
 def _times(word: str) -> Iterator[tuple[str, Fields]]:
     if found := _CLOCK.fullmatch(word):
         yield "CLOCK" if found[2] == ":" else "ROUGH_TIME", {"hour": int(found[1]), "minute": int(found[3])}
+    elif found := _PACKED_CLOCK.fullmatch(word):
+        yield "PACKED_TIME", {"hour": int(found[1]), "minute": int(found[2])}
     elif "t" in word:
         try:
             yield "DATETIME", {"instant": datetime.fromisoformat(word.upper())}
@@ -86,6 +91,7 @@ def _days_in(month: int) -> int:
 
 _RULES: list[Rule] = [
     ("NUMBER", "INTEGER"),
+    ("NUMBER", "NUMBER GROUP", lambda high, low: {"number": 1000 * high["number"] + low["number"]}),  # 1 234,50
     ("COUNT", "NUMBER"),
     ("SIGNED", "-|− NUMBER|MONEY", meanings.negative),
     ("DAY", "INTEGER", within("day", 1, 31)),

@@ -18,7 +18,7 @@ fifteenth sixteenth seventeenth eighteenth nineteenth twentieth thirtieth fortie
 eightieth ninetieth hundredth thousandth"""
 _NUMERALS = dict.fromkeys(_CARDINALS.split(), False) | dict.fromkeys(_ORDINALS.split(), True)
 """Whether each is an ordinal."""
-_MONTHS = """january|jan february|feb march|mar april|apr may june|jun july|jul august|aug september|sept|sep
+_MONTHS = """january|jan february|feb march|mar april|apr june|jun july|jul august|aug september|sept|sep
 october|oct november|nov december|dec"""
 _WEEKDAYS = "monday|mon tuesday|tues|tue wednesday|weds|wed thursday|thurs|thur|thu friday|fri saturday sunday"
 _UNITS = """seconds|second|secs|sec=second minutes|minute|mins|min=minute hours|hour|hrs|hr=hour days|day=day
@@ -31,6 +31,7 @@ swiss_francs=CHF"""
 _HOLIDAYS: dict[str, Fields] = {
     "new_year's_day|new_years_day": {"month": 1, "day": 1},
     "valentine's_day|valentines_day": {"month": 2, "day": 14},
+    "st_patrick's_day|st._patrick's_day": {"month": 3, "day": 17},
     "halloween": {"month": 10, "day": 31},
     "christmas_eve|xmas_eve": {"month": 12, "day": 24},
     "christmas|christmas_day|xmas": {"month": 12, "day": 25},
@@ -39,12 +40,14 @@ _HOLIDAYS: dict[str, Fields] = {
     "good_friday": {"easter": -2},
     "easter|easter_day|easter_sunday": {"easter": 0},
     "easter_monday": {"easter": 1},
+    "martin_luther_king_day|mlk_day": {"month": 1, "weekday": 0, "nth": 3, "region": "US"},
     "mother's_day|mothers_day": {"month": 5, "weekday": 6, "nth": 2, "region": "US"},
     "memorial_day": {"month": 5, "weekday": 0, "nth": -1, "region": "US"},
     "father's_day|fathers_day": {"month": 6, "weekday": 6, "nth": 3, "region": "US"},
     "independence_day": {"month": 7, "day": 4, "region": "US"},
     "labor_day": {"month": 9, "weekday": 0, "nth": 1, "region": "US"},
     "thanksgiving|thanksgiving_day": {"month": 11, "weekday": 3, "nth": 4, "region": "US"},
+    "black_friday": {"month": 11, "weekday": 3, "nth": 4, "sign": 1, "length": ((1, "day"),)},
 }
 _CUES = "on|by|for|from|since|until|till|before|after"
 _UNTIL = "to|until|till|til|through|thru|up_to|-"
@@ -84,6 +87,7 @@ def _round_minutes_to(minutes: Fields, hour: Fields) -> Fields | None:
 
 _NUMBER_RULES: list[Rule] = [
     ("ORDINAL", "INTEGER st|nd|rd|th", meanings.ordinal),
+    ("ORDINAL", "ORDINAL one"),
     *table("SCALE", "number", "dozen hundred thousand|k|grand million billion|bn", (12, 100, 10**3, 10**6, 10**9)),
     *table(
         "FRACTION", "number", "half|a_half|one_half a_quarter|quarter|one_quarter three_quarters", (0.5, 0.25, 0.75)
@@ -103,13 +107,12 @@ _NUMBER_RULES: list[Rule] = [
     *table("CURRENCY", "currency", _CURRENCIES),
     ("MONEY", "NUMBER|A -? CURRENCY; SIGN NUMBER dollars|euros|pounds"),
     ("MONEY", "MONEY and? INTEGER cents|cent|pence|p", meanings.with_change(100)),
+    ("SPOKEN_MONEY", "INTEGER CURRENCY"),
+    ("MONEY", "SPOKEN_MONEY INTEGER END", meanings.with_change(100)),
     ("MONEY", "INTEGER cents|cent|¢", lambda cents: {"number": cents["number"] / 100, "currency": "cent"}),
     ("MONEY", "INTEGER pence", lambda pence: {"number": pence["number"] / 100, "currency": "GBP"}),
-    ("UNREAD", "no|this|that|which|any|each|every|the|new|another|old|other|last|next one; one of; ORDINAL one_of"),
-    (
-        "UNREAD",
-        "at_first; first_of_all; first_name; a_second; wait_a_minute; good PART|day; nice|good|great day|weekend",
-    ),
+    ("UNREAD", "no|this|that|which|any|each|every|the|new|another|old|other|last|next one; one of|moment|sec"),
+    ("UNREAD", "at_first; first_of_all; first_name; a_second; wait_a_minute; nice|good|great day|weekend|PART"),
 ]
 _DURATION_RULES: list[Rule] = [
     *table("UNIT", "unit", _UNITS),
@@ -134,10 +137,10 @@ _DURATION_RULES: list[Rule] = [
     ("RANGE", "the? last|past|previous DURATION", {"window": -1}),
     ("RANGE", "the? next|coming|following DURATION", {"window": 1}),
     ("UNREAD", "few|some|several|many UNIT ago|later|from_now?; business|working days|day; every|each WEEKDAY|PART"),
-    ("UNREAD", "the? NTH|NTH_WEEKDAY of? every|each month; once|twice|times a|an UNIT"),
+    ("UNREAD", "the? NTH|NTH_WEEKDAY of? every|each month; once|twice|times a|an UNIT; INTEGER -|to|or DURATION"),
 ]
 _DATE_RULES: list[Rule] = [
-    *(rule for rule in table("MONTH", "month", _MONTHS, count(1)) if rule[1] != "may"),
+    *table("MONTH", "month", _MONTHS, (1, 2, 3, 4, *range(6, 13))),
     ("MONTH", "may END", {"month": 5}),
     *table("WEEKDAY", "weekday", _WEEKDAYS, count()),
     *table("SHORT_WEEKDAY", "weekday", "sat sun", (5, 6)),
@@ -159,10 +162,8 @@ _DATE_RULES: list[Rule] = [
     ("FULL_DATE", "STEP? MONTH_AND_DAY|HOLIDAY; MONTH_AND_DAY|HOLIDAY OF_YEAR; YEAR ,|-|/? MONTH_AND_DAY"),
     ("FULL_DATE", "DAY - MONTH - SHORT_YEAR; DAY / MONTH / SHORT_YEAR; MONTH -|/ YEAR -|/ DAY; STEP MONTH_DAY"),
     ("FULL_DATE", "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH; the? NTH_WEEKDAY of|in MONTH|PERIOD"),
-    (
-        "NAMED_DAY",
-        "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY; WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY",
-    ),
+    ("NAMED_DAY", "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY"),
+    ("NAMED_DAY", "WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY"),
     ("NAMED_DAY", "the? WEEKDAY after next", {"step": 2}),
     ("DATE", "FULL_DATE; NAMED_DAY; NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY"),
     ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,? the? NTH; WEEKDAY the? DAY END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
@@ -174,25 +175,30 @@ _DATE_RULES: list[Rule] = [
     ("DATE", "the? start|beginning|first_day of the? PERIOD|MONTH|YEAR|OWN_UNIT", {"edge": 0}),
     ("DATE", "eod; eod DATE; DATE eod", {"edge": 1}),
     ("CUED", f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; {_CUES}|in|during|of MONTH"),
-    ("CUED", "in|since|during YEAR END"),
+    ("LATE_NTH", "ORDINAL", within("day", 11, 31)),  # few lists are so long
+    ("CUED", "in|since|during YEAR END; the LATE_NTH END"),
+    *table("PERIOD", "month", "january february july september october november december", (1, 2, 7, 9, 10, 11, 12)),
 ]
 _TIME_RULES: list[Rule] = [
     *table("HALF", "half", "am|a.m.|a.m|a_m=am pm|p.m.|p.m|p_m=pm"),
     *table("LETTER", "half", "a=am p=pm"),
     *table("PART", "part", _PARTS),
-    *table("TIME", "hour", "midnight|12_midnight|twelve_midnight noon|midday|12_noon|twelve_noon", (0, 12)),
+    *table(
+        "TIME", "hour", "midnight|12_midnight|twelve_midnight noon|noonish|midday|mid-day|12_noon|twelve_noon", (0, 12)
+    ),
     *table("MINUTES", "past", "quarter|a_quarter half", (15, 30)),
     ("MINUTES", "INTEGER", within("past", 1, 59)),
     ("MINUTE", "oh|o INTEGER", within("minute", 1, 9)),
     ("IN_PART", "in_the|at? early|late? PART"),
-    ("ROUGH_TIME", "HOUR MINUTE; half HOUR", lambda hour, minute={"minute": 30}: hour | minute),
+    ("ROUGH_TIME", "HOUR MINUTE"),
+    ("ROUGH_TIME", "half HOUR", {"minute": 30}),
     ("ROUGH_TIME", "MINUTES to|till|before ROUGH_TIME", _round_minutes_to),
     ("TIME", "MINUTES to TIME", _round_minutes_to),
     ("TIME", "MINUTES minutes|minute|mins|min to|till|before HOUR|TIME", meanings.minutes_to),
     ("TIME", "a? quarter to|till|before|of HOUR|TIME", {"past": -15}),
     ("TIME", "MINUTES minutes|minute|mins|min? past HOUR|TIME; MINUTES minutes|mins|min after HOUR|TIME"),
     ("TIME", "ROUGH_TIME|TIME HALF|IN_PART; ROUGH_TIME|TIME -? ish; HOUR o'clock|oclock|o_clock; CLOCK LETTER END"),
-    ("TIME", "IN_PART AT_TIME; PART TIME"),
+    ("TIME", "IN_PART AT_TIME; PART TIME; PACKED_TIME HALF"),
     ("AT_TIME", "at|@|around|about|at_around|at_about|by ROUGH_TIME END; at|@|around|about|at_around|at_about|by TIME"),
     ("AT_TIME", "at|around HOUR LETTER END"),
     ("CUED", "at|@ ROUGH_TIME END; at|around HOUR LETTER END"),
@@ -211,9 +217,9 @@ _TIME_RULES: list[Rule] = [
     ("RANGE", "RANGE on DATE"),
 ]
 
-_TRIGGERS = f"""{_MONTHS} {_WEEKDAYS} {_UNITS} {_PARTS} {_CURRENCIES} sat sun yesterday today tomorrow tmrw tmr tomorow
-tommorow tommorrow tonight tonite noon midday midnight now moment time present eod dozen grand halloween christmas xmas
-eve easter thanksgiving"""
+_TRIGGERS = f"""{_MONTHS} {_WEEKDAYS} {_UNITS} {_PARTS} may sat sun yesterday today tomorrow tmrw tmr tomorow tommorow
+tommorrow tonight tonite noonish noon midday midnight now moment time present eod dozen grand dollar buck euro pound
+quid halloween christmas xmas eve easter thanksgiving"""
 _FOLLOWERS = """a and or but so then if is was will would works work please thanks thank on in at to until till for from
 with of by i we you he she it they that the this next last today tomorrow tonight yesterday sharp instead too as when
 onwards onward ok okay because how what can could am pm morning afternoon evening"""

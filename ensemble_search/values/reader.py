@@ -5,17 +5,17 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cache, cached_property, partial
+from itertools import compress
 from typing import NamedTuple, cast
 
 from ensemble_search.values import contacts, dates
-from ensemble_search.values.chart import LONGEST, WORD, Chart, Fields, Parser, fold
+from ensemble_search.values.chart import LONGEST, WORD, Chart, Fields, Language, Parser, fold
 from ensemble_search.values.chinese import CHINESE
 from ensemble_search.values.digits import DIGITS, read_digits
 from ensemble_search.values.english import ENGLISH
 from ensemble_search.values.forms import CALENDAR_KINDS, Resolved, ValueKind
 from ensemble_search.values.locales import UNKNOWN, Locale
 
-_LANGUAGES = {"en": (ENGLISH,), "zh": (CHINESE, ENGLISH), UNKNOWN: (CHINESE, ENGLISH)}
 _CALENDAR = ("DATETIME", "DATE", "TIME", "PERIOD", "RANGE")
 _FOUND = ("UNREAD", *_CALENDAR, "CUED", "MONEY", "DURATION", "ORDINAL", "SIGNED", "COUNT")
 """The categories that are values wherever they stand. Of two that are as long, the earlier wins."""
@@ -35,6 +35,7 @@ _OF_KIND: dict[str, tuple[str, ...]] = {
 _OPENING, _CLOSING = ("from", "since", "starting", "从"), ("to", "until", "till", "through", "by", "到", "至")
 _PLANS = ("book", "booked", "booking", "reserved", "reservation", "scheduled", "appointment", "planned")
 _SENTENCE_ENDS = frozenset(".!?;。")
+_CONJUNCTIONS, _SUBJECTS = ("and", "but", "so", ","), (["i"], ["we"])
 _TENSE_REACH = 30
 _DIGIT = re.compile(r"\d")
 _IN_CODE = re.compile(r"(?<=[A-Za-z\d])[A-Za-z\d_]|(?<=[A-Za-z]-)\d|(?<=[_#])\w|(?<=\d)-\d{3}|(?<=\d{3}-)\d{4}")
@@ -48,13 +49,14 @@ class Value(NamedTuple):
 
 
 class Reader:
-    """Reads values as one locale writes them, in its language and in any others that are named."""
+    """Reads values as one locale writes them, in English and Chinese unless the languages rule them out."""
 
     def __init__(self, locale: str, languages: Sequence[str] = ()) -> None:
         self.locale = Locale.of(locale)
-        codes = {Locale.of(code).language for code in (locale, *languages)} & _LANGUAGES.keys()
-        self.parser = _parser(frozenset(codes))
-        known = [DIGITS, *(language for code in codes for language in _LANGUAGES[code])]
+        codes = {Locale.of(code).language for code in (locale, *languages)}
+        # Other languages would be misread: "sept" is 7 in French, and 一日 a date in Japanese.
+        chosen = not codes.isdisjoint(("en", "zh", UNKNOWN)), "zh" in codes or "ja" not in codes
+        self.parser, known = _parser(*chosen), _languages(*chosen)
         self.fillers = {word for language in known for word in language.fillers}
         self.tenses = {word: tense for language in known for word, tense in language.tenses.items()}
         self._triggers = {word for language in known for word in (*language.triggers, *language.numeral_words)}
@@ -66,10 +68,13 @@ class Reader:
         return not self._triggers.isdisjoint(WORD.findall(fold(text)))
 
 
+def _languages(english: bool, chinese: bool) -> list[Language]:
+    return [DIGITS, *compress((ENGLISH, CHINESE), (english, chinese))]
+
+
 @cache
-def _parser(codes: frozenset[str]) -> Parser:
-    languages = {id(language): language for code in sorted(codes) for language in _LANGUAGES[code]}
-    return Parser([DIGITS, *languages.values()])
+def _parser(english: bool, chinese: bool) -> Parser:
+    return Parser(_languages(english, chinese))
 
 
 class Reading:
@@ -169,10 +174,12 @@ class Reading:
         return bool(_IN_CODE.match(self.text, at)) and self.text[at].isascii()
 
     def _stands(self, category: str, first: int, after: int) -> bool:
-        """Rule out a dash that is no minus, and a Chinese numeral that is part of a word, as in 三亚."""
+        """Rule out a dash that is no minus, 18:55 for "5 to 7 pm", and a Chinese numeral in a word, as in 三亚."""
         if category == "SIGNED" and not self._words[first].isalpha():
             before = self.text[self._starts[first] - 1 : self._starts[first]]
             return self._ends[first] == self._starts[first + 1] and not (before.isascii() and before.isalnum())
+        if category == "TIME" and (times := self._chart[first].get("RANGE", {}).get(after)):
+            return not (self._words[first].isdecimal() and times["from"]["hour"] < times["to"]["hour"] <= 12)
         if category == "COUNT" and after in self._chart[first].get("LONE_NUMERAL", ()):
             return "MEASURE" in self._chart[after] or len(self._words) == 1
         return True
@@ -245,16 +252,17 @@ class Reading:
             return None
 
     def _direction(self, first: int) -> int:
-        """Give -1 if the nearest sign of tense in the sentence is of the past, looking back first, and otherwise 1."""
-        before = self._words[max(0, first - _TENSE_REACH) : first][::-1]
-        for words in before, self._words[first : first + _TENSE_REACH]:
-            for word in words:
-                if word in _SENTENCE_ENDS:
+        """Give -1 if the nearest sign of tense in the clause is of the past, looking back first, and otherwise 1."""
+        words, tenses = self._words, self._reader.tenses
+        back, ahead = range(first - 1, -1, -1), range(first, len(words))
+        for places in back[:_TENSE_REACH], ahead[:_TENSE_REACH]:
+            for at in places:
+                if words[at] in _SENTENCE_ENDS or (words[at] in _CONJUNCTIONS and words[at + 1 : at + 2] in _SUBJECTS):
                     break
-                if word in _PLANS and before[:1] != ["on"]:  # "I booked a room for Friday"
+                if words[at] in _PLANS and words[first - 1] != "on":  # "I booked a room for Friday"
                     return 1
-                if word in self._reader.tenses:
-                    return self._reader.tenses[word]
+                if words[at] in tenses:
+                    return tenses[words[at]]
         return 1
 
 

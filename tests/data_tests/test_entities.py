@@ -279,7 +279,7 @@ def test_types_that_training_never_saw(tmp_path):
 CONFIG = """pipeline:
 - name: DIETClassifier
 - name: DucklingEntityExtractor
-  dimensions: ["time", "count"]
+  dimensions: ["time", "count", "distance"]
 - name: SpacyEntityExtractor
 - name: addons.Sentiment
 - name: FallbackClassifier
@@ -293,7 +293,7 @@ def test_what_an_outside_server_bypasses(tmp_path, data):
     write(tmp_path, "config.yml", CONFIG)
     found = checks.check(load_splits(str(tmp_path / data), None, None, ReadOptions())).warnings
     duckling, spacy, fallback, custom = (warning for warning in found if warning.startswith("config.yml"))
-    assert "DucklingEntityExtractor is bypassed. These entity types will not be filled: 'time'." in duckling
+    assert "DucklingEntityExtractor is bypassed. These entity types will not be filled: 'distance'." in duckling
     assert "such as PERSON and GPE, will not be filled" in spacy
     assert "FallbackClassifier is bypassed. For answers of nlu_fallback, train with --reject-rate" in fallback
     assert "'addons.Sentiment'" in custom

@@ -34,7 +34,8 @@ def test_dialogflow_es_roles_templates_and_kinds_of_entity(tmp_path):
     dataset = from_zip(tmp_path, files)
     assert marked(dataset)[:2] == ["to [Oslo](city:goal) [today](sys.date)", "leave [today](sys.date:day), says a@b"]
     assert (patterns(dataset), list(values(dataset))) == ({"code": (r"[A-Z]\d+",)}, ["city"])
-    assert "only Dialogflow ES could fill these built-in entity types: 'sys.date'." in warned(dataset)
+    assert (dataset.values.kinds, dataset.values.builtin) == ({"sys.date": "date"}, ("date",))
+    assert "could fill" not in warned(dataset)
     assert "left out 1 intent with no examples: 'welcome'." in warned(dataset)
     assert "left out 1 composite value." in warned(dataset)
     assert "matched 1 intent only in a context" in warned(dataset)
@@ -102,7 +103,7 @@ def test_luis_patterns_and_features(tmp_path):
     assert len(set(marked(dataset)[1:]) & possible) == 5 == len(dataset) - 1
     assert values(dataset) == {"city": samples.CITIES, "stop": samples.CITIES}
     assert patterns(dataset) == {"code": (r"(?<n>\d+)",)}
-    assert "'datetimeV2'" in warned(dataset)
+    assert dataset.values.builtin == ("date", "time")
     assert "left out 1 phrase list." in warned(dataset)
 
 
@@ -157,7 +158,7 @@ $PREBUILT:number
     assert values(dataset) == {"city": samples.CITIES, "cup size": sizes, "size": sizes}
     assert patterns(dataset) == {"code": (r"\d+=x",), "zip": ("[0-9]{5}",)}
     assert "left out 2 file links, 1 phrase list, 1 unclosed bracket, 1 QnA pair." in warned(dataset)
-    assert "'number'" in warned(dataset)
+    assert dataset.values.builtin == ("number",)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_clu_patterns_and_prebuilts(tmp_path):
     rows = [{"text": "a", "intent": "x", "dataset": "Train"}, {"text": "b", "intent": "x", "dataset": "Test"}]
     dataset = from_file(tmp_path, samples.CLU | {"assets": {"entities": [entity], "utterances": rows}})
     assert (dataset.texts, patterns(dataset)) == (["a"], {"code": (r"\d+",)})
-    assert "'Quantity.Number'" in warned(dataset)
+    assert dataset.values.kinds["code"] == "number"
 
 
 def test_clu_utterances_alone(tmp_path):
@@ -203,15 +204,15 @@ def test_lex_slots_without_values_and_their_answers(tmp_path):
         f"{book}/Intent.json": {"name": "book", "sampleUtterances": [{"utterance": "leave on {DepartureDate}"}]},
         f"{book}/Slots/DepartureDate/Slot.json": {
             "name": "DepartureDate",
-            "slotTypeName": "AMAZON.Date",
+            "slotTypeName": "AMAZON.Airport",
             "valueElicitationSetting": {"sampleUtterances": [{"utterance": "on {DepartureDate}"}]},
         },
         f"{samples.LOCALE}/SlotTypes/code/SlotType.json": {"valueSelectionSetting": {"regexFilter": {"pattern": "A+"}}},
     }
     dataset = from_zip(tmp_path, files)
     assert (marked(dataset)[0], patterns(dataset)) == ("leave on departure date", {})
-    assert "filled with their own names, which are not marked as entities: 'AMAZON.Date'" in warned(dataset)
-    assert "only Lex could fill these built-in entity types: 'AMAZON.Date'" in warned(dataset)
+    assert "filled with their own names, which are not marked as entities: 'AMAZON.Airport'" in warned(dataset)
+    assert "only Lex could fill these built-in entity types: 'AMAZON.Airport'" in warned(dataset)
     assert "left out 1 validating pattern, 1 slot answer." in warned(dataset)
 
 
@@ -272,7 +273,7 @@ def test_watson_references_patterns_and_system_entities(tmp_path):
     dataset = from_file(tmp_path, skill)
     assert marked(dataset)[:3] == ["to [San Jose](city)", "to [San Jose](city)", texts[2]]
     assert (values(dataset), patterns(dataset)) == ({}, {"code": (r"\d+",)})
-    assert "'sys-date'" in warned(dataset)
+    assert dataset.values.kinds == {"sys-date": "date"}
 
 
 def test_a_watson_action_names_its_intent(tmp_path):
@@ -317,7 +318,7 @@ def test_snips_without_synonyms_and_its_benchmark(tmp_path):
     entities = {"city": samples.SNIPS["entities"]["city"] | {"use_synonyms": False}, "snips/datetime": {}}
     dataset = from_file(tmp_path, samples.SNIPS | {"entities": entities})
     assert values(dataset) == {"city": {"New York": (), "NYC": ()}}
-    assert "'snips/datetime'" in warned(dataset)
+    assert dataset.values.kinds == {"snips/datetime": "datetime"}
     benchmark = {"Play": [{"data": [{"text": "play "}, {"text": "jazz", "entity": "genre"}]}]}
     assert marked(from_file(tmp_path, benchmark)) == ["play [jazz](genre)"]
 
