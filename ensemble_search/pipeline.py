@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ensemble_search.data.factor_files import write_factors
 from ensemble_search.data.memory import InMemory
+from ensemble_search.evaluation.metrics import evaluate
 from ensemble_search.evaluation.search.figures import Report, build_report
 from ensemble_search.evaluation.search.final_test import score_test
 from ensemble_search.evaluation.search.result import SearchResult
@@ -20,6 +21,7 @@ from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.planner import plan_search, with_defaults
 from ensemble_search.planning.settings import Settings
 from ensemble_search.progress import say
+from ensemble_search.report.search.day_one import DayOneReport, day_one_files, day_one_report
 from ensemble_search.report.search.files import ensembles_table, report_files
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
@@ -32,6 +34,7 @@ from ensemble_search.selection.select import select
 from ensemble_search.storage.files import locked
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.traffic.search_rows import from_search
+from ensemble_search.training.day_one import train_day_one
 from ensemble_search.training.pretrained import Pretrained
 from ensemble_search.training.refit import refit
 from ensemble_search.training.runner import Runner
@@ -42,7 +45,7 @@ _LIBRARIES = ("ensemble-search", "ray", "torch", "numpy", "jieba", "optuna", "py
 
 class Searched(NamedTuple):
     classifier: Classifier
-    report: Report
+    report: Report | DayOneReport
     commands: Commands
 
 
@@ -64,6 +67,8 @@ def run_search(settings: Settings, started: float) -> Searched:
         pretrained = Pretrained(plan, run)
         with open_executor(address, plan, run, pretrained) as executor:
             runner = Runner(plan, run, pretrained, executor, started)
+            if plan.is_day_one:
+                return _finish_day_one(runner, data, record, Commands(settings, folder))
             trained = train(runner)
 
             say("Choosing among the members and their ensembles")
@@ -83,6 +88,19 @@ def run_search(settings: Settings, started: float) -> Searched:
         run.write_report({"ensembles.parquet": ensembles_table(selection.votes), **report_files(report, commands)})
         if tracking:
             tracking.log(report)
+    return Searched(classifier, report, commands)
+
+
+def _finish_day_one(runner: Runner, data: Data, record: RunRecord, commands: Commands) -> Searched:
+    """Train, ship and report with no row held out, and so with nothing to select."""
+    run, plan, test = runner.run, runner.plan, data.splits.test
+    finished, policy = train_day_one(runner)
+    with locked(run.model):
+        classifier = ship(run, finished, policy, run.model)
+        run.write_record(record.model_copy(update={"finished": finished}))
+        write_rows(run.folder, from_search(plan, None, classifier.manifest))
+    report = day_one_report(data.splits.name, plan, evaluate(classifier, test) if test else None, runner.notes)
+    run.write_report(day_one_files(report, commands))
     return Searched(classifier, report, commands)
 
 

@@ -52,6 +52,8 @@ def select(run: Run, max_latency_ms: float | None, max_size_mb: float | None, ou
             raise UserError(f"{flag} is {limit}, but must be above 0.")
     require_replaceable(out)
     finished = _intact(run)
+    if not finished.members[0].folds:
+        raise UserError(f"{run.folder} has too few labelled rows to choose among models by. Label some, and retrain.")
     pool = load_pool(run, finished.members, finished.subject.intents, finished.objective, finished.terms.metric)
     winner, *others = options(score_votes(pool), finished.terms, _shipped(run, finished))
     texts, missed = sample_texts(run, finished), []

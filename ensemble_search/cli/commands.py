@@ -65,9 +65,11 @@ def run(settings: Settings) -> None:
     except KeyboardInterrupt:
         print("Stopped. Finished jobs are kept: run the same command again to resume.", file=sys.stderr)
         raise typer.Exit(130) from None
+    from ensemble_search.report.search.day_one import DayOneReport, day_one_summary
     from ensemble_search.report.search.terminal import summary
 
-    show(summary(searched.report, searched.commands))
+    report, commands = searched.report, searched.commands
+    show(day_one_summary(report, commands) if isinstance(report, DayOneReport) else summary(report, commands))
     if settings.data is None:
         show("\nSome predictions:")
         for each in searched.classifier.predict(_DEMO_TEXTS):

@@ -12,7 +12,7 @@ from ensemble_search.data.labels import NO_INTENT_LABEL, listed_intents, separat
 from ensemble_search.data.lookalikes import look_alikes
 from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.data.readers.rasa_assistant import pipeline_warnings
-from ensemble_search.errors import UserError
+from ensemble_search.errors import UserError, did_you_mean
 from trainables.entity_lists.entity_list import EntityList
 from trainables.text import MAX_CHARACTERS, MAX_TOKENS, normalise, units
 
@@ -61,6 +61,11 @@ def check(splits: Splits, oos_label: str | None = None) -> Findings:
     warnings += pipeline_warnings(train)
     warnings += combined_labels(train)
     warnings += _label_warnings(train, intents)
+    only_described = [intent for intent in train.descriptions if intent not in train.intents]
+    if only_described and intents:
+        listed = some(only_described, lambda name: f"{quote(name)}.{did_you_mean(name, intents)}", " ")
+        warnings.append(f"{counted(len(only_described), 'intent')} with a description and no row: {listed}")
+    intents |= dict.fromkeys(only_described, 0)
     # For each split so far: the first row of each text, in the form in which members read it.
     earlier: dict[str, dict[str, int]] = {}
     for split, part in parts.items():
@@ -78,18 +83,17 @@ def check(splits: Splits, oos_label: str | None = None) -> Findings:
 
 
 def require_trainable(splits: Splits) -> None:
-    """Refuse data that has no rows, or nothing to tell apart."""
+    """Refuse data that has neither rows nor descriptions, or nothing to tell apart."""
     train = splits.train
-    if not len(train):
+    if not len(train) and not train.descriptions:
         raise UserError(f"{printable(splits.name)} has no rows with both a text and a label.")
-    intents = [intent for intent in train.intents if intent != train.oos_label]
+    intents = [intent for intent in train.known_intents if intent != train.oos_label]
+    name = train.files[0] if len(train) else printable(splits.name)
     if not intents:
-        raise UserError(
-            f"{train.files[0]} has no row with an intent. If the wrong column was read, set --label-column."
-        )
+        raise UserError(f"{name} has no row with an intent. If the wrong column was read, set --label-column.")
     if len(intents) < 2 and not (train.entity_types or train.has_rows_without_intent):
         raise UserError(
-            f"{train.files[0]} has only one intent, {quote(intents[0])}, and a classifier needs at least two "
+            f"{name} has only one intent, {quote(intents[0])}, and a classifier needs at least two "
             "intents. Add rows of another or, if the wrong column was read, set --label-column."
         )
 
@@ -119,7 +123,7 @@ def render(findings: Findings) -> str:
     outside = f", and {counted(findings.out_of_scope, 'out-of-scope row')}" if findings.out_of_scope else ""
     lines = [f"{counted(findings.rows, 'row')}, {counted(len(findings.intents), 'intent')}{outside}", ""]
     for intent, rows in findings.intents.items():
-        lines.append(f"  {rows:>{digits},}  {rows / findings.rows:6.1%}  {printable(intent)}")
+        lines.append(f"  {rows:>{digits},}  {rows / max(1, findings.rows):6.1%}  {printable(intent)}")
     if empty := findings.without_intent:
         lines.append(f"  {empty:>{digits},}  {empty / findings.rows:6.1%}  (no intent)")
     if types := findings.entities:

@@ -127,6 +127,11 @@ class Dataset:
         return tuple(sorted({intent for intents in set(self.row_intents) for intent in intents}))
 
     @property
+    def known_intents(self) -> tuple[str, ...]:
+        """The sorted intents that have a row or a description."""
+        return tuple(sorted({*self.intents, *self.descriptions}))
+
+    @property
     def has_rows_without_intent(self) -> bool:
         """Whether any row has no intent, so that even a single intent is something to tell apart."""
         return () in (self.row_intents or ())
@@ -235,7 +240,7 @@ def to_dataset(
         descriptions=_descriptions((each for each in others if isinstance(each, Description)), name),
         values=Values.joined(each for each in others if isinstance(each, Values)),
     )
-    if len({*dataset.intents, *dataset.descriptions}) > limits.MAX_INTENTS:
+    if len(dataset.known_intents) > limits.MAX_INTENTS:
         first = next(iter(labels or dataset.descriptions))
         advice = f"Its first label is {quote(first)}; if that is no intent, set --label-column."
         raise limits.exceeded(name, limits.MAX_INTENTS, "intents", advice)

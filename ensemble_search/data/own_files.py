@@ -11,7 +11,7 @@ from ensemble_search.data.tables.guard import is_guarded
 from trainables.factors import INTENT_CATEGORIES
 
 _AS_WRITTEN = ("ascii", "utf-8", "utf-8-sig")
-_CONVERTED = ('{"text": ', '{"entity": ')
+_CONVERTED = ('{"text": ', '{"entity": ', '{"intent": ')
 
 
 def options_beside_data(origin: Origin, options: ReadOptions) -> ReadOptions:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,7 +67,22 @@ def read_labelled(path: Origin, options: ReadOptions, name: str = "") -> Dataset
     return _require_rows(_read(source), source)
 
 
+def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
+    """Read the file of `--descriptions`. The flags that name DATA's columns do not hold for it."""
+    source = Source(path, replace(options_beside_data(path, options), text_column=None, label_column=None))
+    advice = "--descriptions takes a table with the columns `intent` and `description`, and one row an intent."
+    try:
+        descriptions = _read(source).descriptions
+    except UserError as error:
+        raise UserError(f"{error} {advice}") from error
+    if not descriptions:
+        raise UserError(f"{source.name} describes no intent. {advice}")
+    return descriptions
+
+
 def _require_rows(dataset: Dataset, source: Source) -> Dataset:
+    if not dataset and dataset.descriptions:
+        raise UserError(f"{source.name} has only descriptions. Give it as DATA or to --descriptions.")
     if not dataset:
         raise UserError(" ".join([f"{source.name} {_NO_ROWS}.", *dataset.warnings[:3]]))
     return dataset
@@ -106,12 +121,12 @@ def _read_splits(name: str, path: Origin, options: ReadOptions) -> Splits:
 
     with noting(source.warnings):
         train = to_dataset(training_items(), source.name, source.warnings, options)
-    options = replace(options, known_intents=train.intents)
+    options = replace(options, known_intents=train.known_intents)
     validation, test = (
         to_dataset((row for row in held_out if row.split == split), source.name, options=options)
         for split in ("validation", "test")
     )
-    return Splits(name, _require_rows(train, source), validation or None, test or None)
+    return Splits(name, train if train.descriptions else _require_rows(train, source), validation or None, test or None)
 
 
 def read_texts(origin: Origin, options: ReadOptions) -> TextRows:
@@ -150,7 +165,7 @@ def _read_memory(data: InMemory, wanted: Sequence[Split], options: ReadOptions) 
     if others:
         warnings.append(f"{data.name}: splits not read: {some(others, quote)}.")
     train = replace(train, warnings=(*train.warnings, *warnings))
-    name = f"data-{digest(ascii(train.intents).encode())[:6]}"
+    name = f"data-{digest(ascii(train.known_intents).encode())[:6]}"
     return Splits(name, train, held_out.get("validation") or own.validation, held_out.get("test") or own.test)
 
 

@@ -37,7 +37,7 @@ class Rows:
     @classmethod
     def held_out(cls, known: Dataset, trained: int, oos_label: str | None, share: float, seed: int) -> Self:
         """Hold out one fold: the rows from `trained` on whose texts are new or, failing those, a share of the rest."""
-        whole = cls._unsplit(known, trained, oos_label)
+        whole = cls.unsplit(known, trained, oos_label)
         labels, groups, folds = whole.labels, whole.groups, whole.folds
         validation = np.arange(len(labels)) >= trained
         repeated = validation & np.isin(groups, groups[~validation])
@@ -50,7 +50,7 @@ class Rows:
     @classmethod
     def in_folds(cls, known: Dataset, oos_label: str | None, count: int, seed: int) -> Self:
         """Deal each intent's texts over `count` folds. An intent's only text stays in training."""
-        whole = cls._unsplit(known, len(known), oos_label)
+        whole = cls.unsplit(known, len(known), oos_label)
         labels, groups, objective = whole.labels, whole.groups, whole.objective
         inside = np.flatnonzero(objective.known(labels))
         rows, intents = objective.pairs(labels)
@@ -71,7 +71,7 @@ class Rows:
         return whole._split(group_folds[groups], np.ones(len(labels), dtype=bool))
 
     @classmethod
-    def _unsplit(cls, known: Dataset, trained: int, oos_label: str | None) -> Self:
+    def unsplit(cls, known: Dataset, trained: int, oos_label: str | None) -> Self:
         """Make rows of which none is held out. The first `trained` rows say which intents there are."""
         labels: Sequence[Label] = known.row_intents or known.labels
         objective = SeveralIntents.of(labels[:trained]) if known.row_intents else ONE_INTENT

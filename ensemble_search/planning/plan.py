@@ -46,6 +46,11 @@ class Plan:
         return PRESETS[str(self.settings.preset)]
 
     @property
+    def is_day_one(self) -> bool:
+        """Whether the intents have descriptions and so few rows that none is held out."""
+        return not self.data.rows.fold_count
+
+    @property
     def recipes(self) -> list[AnyRecipe]:
         return [recipe for each in self.rounds for name in each.recipes for recipe in each.variants(name)]
 

@@ -12,6 +12,7 @@ from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.data.languages import Languages, language_codes
 from ensemble_search.data.splits import Rows, known_rows
 from ensemble_search.errors import UserError, did_you_mean
+from ensemble_search.planning import described
 from ensemble_search.planning.config import Config, read_config
 from ensemble_search.planning.inputs import Data
 from ensemble_search.planning.plan import Plan
@@ -39,26 +40,35 @@ def with_defaults(settings: Settings) -> tuple[Settings, Config]:
 
 def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     """Split the rows, and decide what to train on them. `settings` and `config` come from `with_defaults`."""
-    splits = data.splits
-    checks.require_trainable(splits)
+    checks.require_trainable(data.splits)
+    splits = described.with_description_rows(data.splits)
     settings = replace(settings, oos_label=settings.oos_label or splits.oos_label)
     known = known_rows(splits)
-    warnings = [*checks.check(splits, settings.oos_label).warnings, *_check_oos_label(settings, known)]
+    warnings = [*checks.check(data.splits, settings.oos_label).warnings, *_check_oos_label(settings, known)]
 
     preset = PRESETS[str(settings.preset)]
-    if preset.in_folds:
+    is_day_one = described.is_day_one(known, settings.oos_label)
+    if is_day_one:
+        rows = Rows.unsplit(known, len(known), settings.oos_label)
+    elif preset.in_folds:
         rows = Rows.in_folds(known, settings.oos_label, config.folds, settings.seed)
     else:
         rows = Rows.held_out(known, len(splits.train), settings.oos_label, config.select_share, settings.seed)
     languages = Languages.of(language_codes(settings.language), known, data.unlabelled.texts)
     language = config.language or languages.group
-    entities = None if settings.no_entities else _entity_data(known, data.added.unmarked)
+    unmarked = (*data.added.unmarked, *range(len(data.splits.train), len(splits.train)))
+    entities = None if settings.no_entities or is_day_one else _entity_data(known, unmarked)
     has_spans = entities is not None and any(entities.spans)
     if len(rows.intents) == 1 and not splits.train.has_rows_without_intent:
         preset = _preset_for_one_intent(preset, settings, rows.intents[0], entities)
 
     rounds = plan_rounds(preset, settings.members, config, language, has_spans, rows.objective)
     notes = list(data.added.notes)
+    if is_day_one:
+        has_examples = bool(data.unlabelled.texts or data.splits.train)
+        rounds = [described.small_heads(config, language, has_examples=has_examples)]
+        if settings.members or settings.preset != "fast" or known.entity_types:
+            notes.append("Until more rows are labelled, only light heads are trained, and no entity is learned.")
     rounds = _without_unsuited(rounds, rows.objective, notes)
     if has_spans and data.added.unmarked:
         notes.append("Added rows from a file that marks no entities teach intents only, and are kept from the taggers.")
@@ -70,11 +80,12 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     if settings.unlabelled is not None:
         _require_learner_from_logs(rounds)
 
+    leans_on_descriptions = described.leans_on_descriptions(known)
     return Plan(
         settings=settings,
         config=config,
         known=known,
-        data=TrainingData(rows, language, factors, entities, data.unlabelled.texts),
+        data=TrainingData(rows, language, factors, entities, data.unlabelled.texts, leans_on_descriptions),
         languages=languages,
         values=values,
         rounds=rounds,

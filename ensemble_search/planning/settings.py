@@ -40,6 +40,7 @@ ENCODING = Help("E", "The files' encoding, such as gbk or cp1252.", recorded=Fal
 MULTI_LABEL = Help("", "A row has any number of intents.", bool)
 LANGUAGE = Help("CODE,...", "The traffic's languages, and those to read of an export: en,fr,zh.", recorded=False)
 MLFLOW = Help("URI", "Log the trials and the result to this MLflow server or store.", recorded=False)
+TEACHER_CALLS = Help("N", "The most calls to it for one set of logs. Default: 1000.", int, recorded=False)
 
 _RECORDED_AT_DEFAULTS = {"preset", "members", "seed", "time_limit", "oos_label", "reject_rate"}
 
@@ -80,6 +81,10 @@ class Settings:
         Sequence[Data] | Data | None, Help("FILE", "More labelled rows, or corrections. Repeatable.", list[str])
     ] = None
     unlabelled: Annotated[Data | None, Help("FILE", "Texts from real traffic, without labels.")] = None
+    descriptions: Annotated[Data | None, Help("FILE", "The columns intent and description.", Path)] = None
+    teacher: Annotated[str | None, Help("URL", "An LLM that labels the --unlabelled texts.", recorded=False)] = None
+    teacher_model: Annotated[str | None, Field(min_length=1), Help("NAME", "Its model.", recorded=False)] = None
+    teacher_calls: Annotated[int | None, Field(gt=0), TEACHER_CALLS] = None
     text_column: Annotated[str | None, TEXT_COLUMN] = None
     label_column: Annotated[str | None, LABEL_COLUMN] = None
     encoding: Annotated[str | None, ENCODING] = None
@@ -87,7 +92,7 @@ class Settings:
     language: Annotated[str | None, LANGUAGE] = None
     mlflow: Annotated[str | None, Field(min_length=1), MLFLOW] = None
 
-    @field_validator("data", "test", "validation", "add", "unlabelled", mode="before")
+    @field_validator("data", "test", "validation", "add", "unlabelled", "descriptions", mode="before")
     @classmethod
     def _wrap_rows_in_memory(cls, value: Any, info: ValidationInfo) -> Any:
         return (given_several if info.field_name == "add" else given)(value, str(info.field_name))

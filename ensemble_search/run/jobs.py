@@ -48,7 +48,7 @@ class Guessed(Frozen):
     """What a job that keeps `guesses` makes of the logs."""
 
     familiarity: tuple[float, ...]
-    """For each text, the share of the job's watch rows that look less like its training rows."""
+    """For each text, the share of the job's watch rows that look less like its training rows, if it has any."""
     familiar: Guesses
     """Labels for the texts that look like the training rows."""
     sure: Guesses
@@ -112,6 +112,8 @@ class TrainingData:
     entities: EntityData | None = None
     logs: tuple[str, ...] = ()
     """Texts with no label, none of which is a row's."""
+    leans_on_descriptions: bool = False
+    """Whether so few rows are labelled that none is set aside to tell a good guess by."""
 
     @cached_property
     def _logs_digest(self) -> str:
@@ -133,6 +135,8 @@ class TrainingData:
             if not len(watch):
                 watch = carve(usable, rows.labels, rows.groups, _TUNING_SHARE_OF_FEW, job.seed, rows.objective)
             predict = watch
+        elif job.keeps == "guesses" and self.leans_on_descriptions and job.recipe.shared_encoder:
+            watch = predict = usable[:0]
         elif job.keeps == "guesses":
             share = min(_GUESSING_SHARE, _MOST_GUESSED_BY / len(usable))
             watch = carve(usable, rows.labels, rows.groups, share, job.seed, rows.objective)

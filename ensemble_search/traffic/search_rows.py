@@ -17,14 +17,16 @@ from ensemble_search.selection.select import Selection
 from trainables.arrays import Floats
 
 
-def from_search(plan: Plan, selection: Selection, manifest: Manifest) -> ModelRows:
+def from_search(plan: Plan, selection: Selection | None, manifest: Manifest) -> ModelRows:
     """Gather the rows of a search, with the answers of the policy and the taggers that it chose."""
-    known, tagged, outside = plan.known, selection.entities, oos_label_of(manifest)
+    known, tagged, outside = plan.known, selection.entities if selection else None, oos_label_of(manifest)
     found = dict(zip(tagged.rows.tolist(), map(marks_of, tagged.found), strict=True)) if tagged else {}
-    pool = selection.votes.pool
-    held = pool.decide(selection.intents.policy)
-    answers = zip(pool.rows.tolist(), named(manifest, held.guesses), held.rejected.tolist(), strict=True)
-    held_out = {row: Answer(guess, rejected, found.get(row)) for row, guess, rejected in answers}
+    held_out = {}
+    if selection:
+        pool = selection.votes.pool
+        held = pool.decide(selection.intents.policy)
+        answers = zip(pool.rows.tolist(), named(manifest, held.guesses), held.rejected.tolist(), strict=True)
+        held_out = {row: Answer(guess, rejected, found.get(row)) for row, guess, rejected in answers}
     unmarked = set(plan.data.entities.unmarked if plan.data.entities else range(len(known)))
     rows = []
     for row, text in enumerate(known.texts):

@@ -55,6 +55,12 @@ class Embedder:
             self.executor.share((encoder, "tokens"), np.concatenate([cache.token_vectors[text] for text in texts]))
         return True
 
+    def kept(self, encoder: str, texts: Sequence[str]) -> Floats:
+        """Give a vector for each text, however long that takes. The run keeps them."""
+        cache = _VectorCache(self.pretrained.found[encoder], self.run, tokens=False)
+        self._fill(cache, encoder, texts, np.inf)
+        return cache.of_texts(texts)
+
     def _fill(self, cache: "_VectorCache", encoder: str, texts: Sequence[str], deadline: float) -> bool:
         """Have the workers embed the texts that the cache lacks. False if that would end, or has ended, too late."""
         source, distinct = self.pretrained.found[encoder], list(dict.fromkeys(texts))

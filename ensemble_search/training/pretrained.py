@@ -50,7 +50,7 @@ class Pretrained:
     def __init__(self, plan: Plan, run: Run) -> None:
         """Fetch what the user named, or a round cannot do without, so that it fails before Ray starts."""
         rows, config = plan.data.rows, plan.settings.config
-        select = [text for text, fold in zip(rows.texts, rows.folds, strict=True) if fold == 0]
+        select = [text for text, fold in zip(rows.texts, rows.folds, strict=True) if fold == 0] or rows.texts
         self._texts = select[:: -(-len(select) // _AGREEMENT_TEXTS)]
         """Int8 encoders and word vectors are tried on these."""
         self._run, self._base = run, Path() if config is None else Path(config).parent

@@ -8,6 +8,7 @@ from ensemble_search.model.export import ModelInfo
 from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import UNFAMILIAR
 from ensemble_search.model.seen import SeenLogs, SeenTexts
+from ensemble_search.planning.candidates import Candidates
 from ensemble_search.run.records import FinishedSearch, JobLog
 from ensemble_search.selection.entities.taggers import TaggerChoice
 from ensemble_search.selection.select import Selection
@@ -44,7 +45,7 @@ def refit(runner: Runner, trained: Trained, selection: Selection) -> Refitted:
 
     complete = standings.complete(candidates)
     return Refitted(
-        finished=_finished_search(runner, trained, selection.entities),
+        finished=finished_search(runner, candidates, trained.log_familiarity, selection.entities),
         names=tuple(each.name for each in complete if standings.is_refitted(each)),
         trained_rows={each.name: len(runner.plan.data.split(standings.shipped_job(each)).train) for each in complete},
         jobs=tuple(runner.tracker.logs),
@@ -52,9 +53,11 @@ def refit(runner: Runner, trained: Trained, selection: Selection) -> Refitted:
     )
 
 
-def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | None) -> FinishedSearch:
+def finished_search(
+    runner: Runner, candidates: Candidates, log_familiarity: list[float] | None, entities: TaggerChoice | None
+) -> FinishedSearch:
     plan, data, found = runner.plan, runner.plan.data, runner.pretrained.found
-    members, taggers = runner.standings.members(trained.candidates), runner.standings.taggers(trained.candidates)
+    members, taggers = runner.standings.members(candidates), runner.standings.taggers(candidates)
     gazetteer = entities.gazetteer if entities else Gazetteer()
     info = ModelInfo(
         intents=data.rows.intents,
@@ -71,7 +74,7 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
         characters=KnownCharacters.of(data.rows.texts),
         trained=SeenTexts.of(data.rows.texts),
         pinned=PinnedLabels.of(pinned_labels(plan.known, data.rows.intents, plan.settings.oos_label)),
-        logs=_seen_logs(runner, trained),
+        logs=_seen_logs(runner, candidates, log_familiarity),
     )
     return FinishedSearch(
         subject=info,
@@ -84,16 +87,16 @@ def _finished_search(runner: Runner, trained: Trained, entities: TaggerChoice | 
     )
 
 
-def _seen_logs(runner: Runner, trained: Trained) -> SeenLogs:
+def _seen_logs(runner: Runner, candidates: Candidates, log_familiarity: list[float] | None) -> SeenLogs:
     """Record which texts of the logs any member that can ship has learned, and how familiar they were before."""
     standings, logs = runner.standings, runner.plan.data.logs
     learned: set[str] = set()
-    for job in map(standings.shipped_job, standings.complete(trained.candidates)):
+    for job in map(standings.shipped_job, standings.complete(candidates)):
         if job.recipe.reads_unlabelled:
             learned.update(logs)
         elif job.guesses:
             learned.update(logs[row] for row in job.guesses.rows)
-    familiarity = dict(zip(logs, trained.log_familiarity, strict=True)) if trained.log_familiarity else {}
+    familiarity = dict(zip(logs, log_familiarity, strict=True)) if log_familiarity else {}
     return SeenLogs(
         learned=SeenTexts.of(learned),
         familiar=SeenTexts.of(text for text in familiarity if familiarity[text] >= UNFAMILIAR),

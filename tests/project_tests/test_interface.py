@@ -18,7 +18,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 READING = "--text-column --label-column --encoding --multi-label --language"
 COMMANDS = {
     "run": "data --test --validation --out --preset --config --members --seed --metric --trials --time-limit --address "
-    f"--device --factors --oos-label --reject-rate --no-entities --builtin --add --unlabelled {READING} --mlflow",
+    f"--device --factors --oos-label --reject-rate --no-entities --builtin --add --unlabelled --descriptions "
+    f"--teacher --teacher-model --teacher-calls {READING} --mlflow",
     "predict": "model file --encoding --text-column --out --now --among --expect",
     "evaluate": f"model file --json --oos-label {READING}",
     "serve": "model --host --port --replicas --address --haproxy --standalone --log --log-days "

@@ -12,17 +12,21 @@ from trainables.arrays import Floats
 from trainables.frozen.examples import EmbeddedRows
 from trainables.frozen.kernel import KernelHead, centre_count
 from trainables.frozen.logistic import LogisticHead
+from trainables.frozen.nearest import NearestHead
 from trainables.member import Member, Range, Recipe, Shape, SharedEncoders, Space, Task
 
 _FILE = "head.safetensors"
 _CHUNK = 512
 _SHRINKAGE = {"logistic": 5.0, "kernel": 20.0}
 
+Head = KernelHead | LogisticHead | NearestHead
+_HEADS: dict[str, type[Head]] = {"kernel": KernelHead, "logistic": LogisticHead, "nearest": NearestHead}
+
 
 class FrozenRecipe(Recipe):
     family: Literal["frozen"] = "frozen"
     encoder: str = Field(min_length=1)
-    head: Literal["logistic", "kernel"] = "logistic"
+    head: Literal["logistic", "kernel", "nearest"] = "logistic"
     whitening: float = Field(1.0, gt=0, le=100)
     """How much the directions in which one intent's rows vary are played down."""
     c: float = Field(20.0, gt=0)
@@ -39,6 +43,8 @@ class FrozenRecipe(Recipe):
 
     def fit(self, task: Task) -> Member:
         data = EmbeddedRows(task, self.encoder)
+        if self.head == "nearest":
+            return FrozenMember(self.encoder, task.encoders, NearestHead.fit(data, task.encoders.width(self.encoder)))
         shrinkage = _SHRINKAGE[self.head] / self.whitening
         if self.head == "logistic":
             return FrozenMember(self.encoder, task.encoders, LogisticHead.fit(data, self.c, shrinkage))
@@ -46,8 +52,7 @@ class FrozenRecipe(Recipe):
         return FrozenMember(self.encoder, task.encoders, head)
 
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> Member:
-        kind = KernelHead if self.head == "kernel" else LogisticHead
-        return FrozenMember(self.encoder, encoders, kind.of(load_file(folder / _FILE)))
+        return FrozenMember(self.encoder, encoders, _HEADS[self.head].of(load_file(folder / _FILE)))
 
     @property
     def space(self) -> Space:
@@ -56,7 +61,7 @@ class FrozenRecipe(Recipe):
         return {"whitening": Range(0.2, 10.0, log=True), **own}
 
     def seconds(self, shape: Shape) -> float:
-        if self.head == "logistic":
+        if self.head != "kernel":
             return 0.06 + shape.rows * (5e-5 + 5e-7 * shape.intents)
         centres = centre_count(shape.rows, self.centres)
         return 0.06 + 6e-5 * shape.rows + centres**2 * (centres / 6 + 500 + shape.intents) / 5e10
@@ -77,7 +82,7 @@ class FrozenRecipe(Recipe):
 
 
 class FrozenMember:
-    def __init__(self, encoder: str, encoders: SharedEncoders, head: KernelHead | LogisticHead) -> None:
+    def __init__(self, encoder: str, encoders: SharedEncoders, head: Head) -> None:
         self._encoder, self._encoders, self._head = encoder, encoders, head
 
     @property

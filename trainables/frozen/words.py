@@ -35,9 +35,9 @@ class SharedWords:
         return cls(ngrams, SparseRows.rounded(centres.T.tocsr() * np.float32(_WEIGHT))), own
 
     @classmethod
-    def of(cls, arrays: dict[str, np.ndarray], centres: int) -> Self:
+    def of(cls, arrays: dict[str, np.ndarray], centres: int, longest: dict[str, int] = _LONGEST) -> Self:
         by_ngram = SparseRows(arrays["values"].astype(np.float32), arrays["columns"], arrays["starts"], centres)
-        return cls(Ngrams(arrays["buckets"], arrays["idf"], **_LONGEST), by_ngram)
+        return cls(Ngrams(arrays["buckets"], arrays["idf"], **longest), by_ngram)
 
     def arrays(self) -> dict[str, np.ndarray]:
         values, columns, starts, _ = self._centres.rows

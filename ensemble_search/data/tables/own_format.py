@@ -115,7 +115,7 @@ def with_further_cells(example: Example, cells: Cells, further: dict[str, int], 
 
 
 def records(dataset: Dataset) -> Iterator[dict[str, Any]]:
-    """Write a data set as records that are read back as the same rows and lists."""
+    """Write a data set as records that are read back as the same rows, descriptions and lists."""
     for row, (text, label) in enumerate(zip(dataset.texts, dataset.labels, strict=True)):
         record: dict[str, Any] = {"text": text}
         if label == dataset.oos_label:
@@ -131,6 +131,8 @@ def records(dataset: Dataset) -> Iterator[dict[str, Any]]:
         if dataset.templates and dataset.templates[row]:
             record["filled_from"] = dataset.templates[row]
         yield record
+    for intent, description in dataset.descriptions.items():
+        yield {"intent": intent, "description": description}
     for each in dataset.lists:
         yield each.model_dump(exclude=None if each.unmatched else {"unmatched"})
     for entity, kind in dataset.values.kinds.items():

@@ -11,7 +11,7 @@ from ensemble_search.data.files import Source
 from ensemble_search.data.labels import listed_intents
 from ensemble_search.data.messages import Notes, noted, quote, some
 from ensemble_search.data.names import fold, is_held_out, is_split, split_named, words
-from ensemble_search.data.tables import columns, own_format, several_intents, several_texts, span_cells
+from ensemble_search.data.tables import columns, described, own_format, several_intents, several_texts, span_cells
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.guard import is_guarded, unguard
 from ensemble_search.data.tables.table import Cells, HeaderTest, ListCell, Table, cell_at, commonest, items_of, width
@@ -39,11 +39,14 @@ _EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NUL
 
 
 def examples(read_tables: TableFormat, source: Source) -> Iterator[Item]:
-    """Read the examples and entity lists of any format that has columns."""
+    """Read the examples, descriptions and entity lists of any format that has columns."""
     options = source.options
     is_header = partial(columns.is_header, options=options)
-    tables = read_tables(source, is_header)
+    tables = read_tables(source, lambda cells: is_header(cells) or described.is_header(cells, options))
     yield from (each for table in tables for each in table.lists)
+    for at, table in enumerate(tables):
+        descriptions, tables[at] = described.taken_from(table, options)
+        yield from descriptions
     tables = [own_format.with_one_label_column(table, options) for table in tables if table.rows]
     notes: Notes = defaultdict(list)
     if options.multi_label:

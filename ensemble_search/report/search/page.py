@@ -55,6 +55,11 @@ def render_page(report: Report, commands: steps.Commands) -> str:
     )
 
 
+def render_short_page(template: str, **values: Any) -> str:
+    """Fill in a page that has the report's look, and no script."""
+    return _jinja_environment().get_template(template).render(style=_asset("report.css"), **values)
+
+
 @cache
 def _jinja_environment() -> Environment:
     environment = Environment(

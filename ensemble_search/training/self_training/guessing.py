@@ -7,6 +7,7 @@ import numpy as np
 
 from ensemble_search.model.classifier import scores
 from ensemble_search.run.jobs import Guessed, Guesses
+from ensemble_search.training.self_training.settling import settle
 from ensemble_search.training.self_training.spreading import spread
 from trainables.arrays import Floats, Ints
 from trainables.catalog import AnyRecipe
@@ -16,12 +17,15 @@ from trainables.member import LabelledTexts, Task
 
 _FAMILIARITY_BARS = np.arange(1, 11) / 20
 _SURE_SHARE, _MOST_OF_AN_INTENT = 0.75, 0.9
+_LEAST_CLOSENESS = 0.2
 _CHUNK = 256
 
 
 def guess(judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Sequence[str]) -> Guessed:
     """Guess the logs' labels by the teachers' mean. `judge`, which is one of them, tells which texts are familiar."""
     objective, watch = task.objective, task.watch
+    if not watch.texts:
+        return _from_descriptions(task, str(judge.shared_encoder), logs)
     members = [recipe.fit(task) for recipe in teachers]
     watched, logits = ([scores(member, texts) for member in members] for texts in (watch.texts, logs))
     calibrations = [objective.calibrate(each, watch.labels) for each in watched]
@@ -58,6 +62,16 @@ def guess(judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Seq
             vectors = task.encoders.embed(judge.shared_encoder, [*known.texts, *texts])
             probabilities[familiar] = spread(vectors, task.indicators(known), probabilities[familiar])
     return Guessed(familiarity=familiarity.tolist(), familiar=guesses(familiar), sure=guesses(familiar, _SURE_SHARE))
+
+
+def _from_descriptions(task: Task, encoder: str, logs: Sequence[str]) -> Guessed:
+    """Guess with no rows to watch. Of each intent's texts, those that are unsure or far from its rows are left out."""
+    probabilities, closeness, _ = settle(task, encoder, logs)
+    intents, rows = probabilities.argmax(axis=1), np.flatnonzero(closeness >= _LEAST_CLOSENESS)
+    if len(rows):
+        rows = rows[_surest(intents[rows], (probabilities.max(axis=1) * closeness)[rows], share=np.inf)]
+    guesses = Guesses(rows=rows.tolist(), intents=intents[rows, None].tolist())
+    return Guessed(familiarity=(), familiar=guesses, sure=guesses)
 
 
 def _nearest(task: Task, encoder: str, texts: Sequence[str]) -> Floats:

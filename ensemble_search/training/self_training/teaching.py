@@ -35,7 +35,8 @@ class SelfTraining:
             self._guessing.setdefault(job.held_out, self._plan.grid.guessing_job(self._teachers, job.held_out))
 
         notes, names = self._runner.notes, ", ".join(each.name for each in learners)
-        if not all(len(self._plan.data.split(job).watch) for job in self._guessing.values()):
+        can_settle = self._plan.data.rows.objective.competing and any(each.shared_encoder for each in self._teachers)
+        if not can_settle and not all(len(self._plan.data.split(job).watch) for job in self._guessing.values()):
             notes.add("--unlabelled was not used: there are too few labelled rows to tell a good guess by.")
             return []
         students = self._trained_students(learners, planned)
@@ -43,22 +44,31 @@ class SelfTraining:
             notes.add(f"--unlabelled was not used for {names}: the time ran out, or a training failed.")
             return []
 
-        before, after = self._score(planned), self._score(with_replaced(planned, students))
-        change = f"{self._metric.title} on held-out rows went from {before:.1%} to {after:.1%}"
-        if after < before - _TOLERATED_LOSS:
-            notes.add(f"--unlabelled was not used for {names}: with guessed labels, {change}.")
-            return []
         count = max(len(each.refit.guesses.rows) for each in students if each.refit.guesses)
-        notes.add(
+        note = (
             f"--unlabelled: {names} also learned from guessed labels for up to {count:,} of "
-            f"{len(self._plan.data.logs):,} new texts, leaving out the unfamiliar ones. The {change}."
+            f"{len(self._plan.data.logs):,} new texts, leaving out the unfamiliar ones."
         )
+        if not self._plan.is_day_one:
+            before, after = self._score(planned), self._score(with_replaced(planned, students))
+            change = f"{self._metric.title} on held-out rows went from {before:.1%} to {after:.1%}"
+            if after < before - self._tolerated_loss():
+                notes.add(f"--unlabelled was not used for {names}: with guessed labels, {change}.")
+                return []
+            note += f" The {change}."
+        notes.add(note)
         return students
 
     def familiarity(self) -> list[float] | None:
         """Say how familiar each text of the logs is to the teachers. The shipped model has learned from the logs."""
         finished = [job for job in self._guessing.values() if self._runner.tracker.completion(job)]
-        return np.mean([self._guessed(job).familiarity for job in finished], axis=0).tolist() if finished else None
+        told = [each for job in finished if (each := self._guessed(job).familiarity)]
+        return np.mean(told, axis=0).tolist() if told else None
+
+    def _tolerated_loss(self) -> float:
+        """Give the fall that is put down to chance. Rows that are too few to guess by are too few to veto a guess."""
+        data = self._plan.data
+        return 1 / np.sqrt(np.sum(data.rows.folds >= 0)) if data.leans_on_descriptions else _TOLERATED_LOSS
 
     def _trained_students(self, learners: Sequence[Candidate], planned: Candidates) -> list[Candidate]:
         """Embed the logs, guess their labels, and train on those. Give none if any step is left unfinished."""

@@ -1,0 +1,62 @@
+"""Intents' descriptions: a table with the columns `intent` and `description`, or such records among others."""
+
+from dataclasses import replace
+
+from ensemble_search.data.dataset import Description, ReadOptions
+from ensemble_search.data.names import fold, role, words
+from ensemble_search.data.tables.table import Cells, Table, cell_at, width
+from ensemble_search.errors import UserError
+
+_INTENT = {"intent", "意图", "意圖"}
+_DESCRIPTION = {"description", "descriptions", "描述"}
+_ROWS_OF_EXAMPLES = 2
+"""With so many rows an intent, `description` holds texts, as a ticket's does. The user is asked to confirm that."""
+
+
+def is_header(cells: Cells, options: ReadOptions) -> bool:
+    return _columns(cells, options) is not None
+
+
+def taken_from(table: Table, options: ReadOptions) -> tuple[list[Description], Table]:
+    """Split a table into its descriptions and what is left of it."""
+    header, start = table.find_header(lambda cells: is_header(cells, options)) or ((), 0)
+    if not (found := _columns(header, options)):
+        return [], table
+    intent, description = found
+    has_texts = any(role(name) == "text" or name == options.text_column for name in header)
+    if has_texts and table.header is None:  # in a spreadsheet of examples, such a column may be about anything
+        return [], table
+    descriptions, lines, rows = [], [], []
+    for line, cells in zip(table.lines[start:], table.rows[start:], strict=True):
+        place = f"{table.name} line {line}"
+        if has_texts and any(cell for at, cell in enumerate(cells) if at not in found):
+            lines.append(line)
+            rows.append(cells)
+        elif not cell_at(cells, intent).strip():
+            raise UserError(f"{place} has no intent. Name the one that it describes, or delete the row.")
+        else:
+            descriptions.append(Description(cells[intent], _whole_cell(table, header, cells, description, place)))
+    if not has_texts and len(descriptions) >= _ROWS_OF_EXAMPLES * len({each.intent for each in descriptions}) > 0:
+        return [], table
+    return descriptions, replace(table, lines=lines, rows=rows)
+
+
+def _columns(header: Cells, options: ReadOptions) -> tuple[int, int] | None:
+    """Find the columns of the intents and the descriptions, unless the user says that the latter holds texts."""
+    names = [set(words(name[:80])) - {"name", "名称"} for name in header]
+    intents = [at for at, name in enumerate(names) if len(name) == 1 and name < _INTENT]
+    descriptions = [at for at, name in enumerate(names) if name - _INTENT and name - _INTENT < _DESCRIPTION]
+    if not intents or len(descriptions) != 1:
+        return None
+    if fold(options.text_column or "") in (fold(header[descriptions[0]]), str(descriptions[0] + 1)):
+        return None
+    return intents[0], descriptions[0]
+
+
+def _whole_cell(table: Table, header: Cells, cells: Cells, column: int, place: str) -> str:
+    """Read a description. In the last column, it may hold the delimiter without quotes."""
+    if not table.delimiter or width(cells) <= width(header):
+        return cell_at(cells, column)
+    if column < width(header) - 1:
+        raise UserError(f"{place} has more cells than the header. Put its description in double quotes.")
+    return f"{table.delimiter} ".join(cells[column : width(cells)])

@@ -1,0 +1,77 @@
+"""Intents' descriptions as training rows, and the plan for day one, when there is too little else to hold out."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from ensemble_search.data.dataset import Dataset, Splits, joined
+from ensemble_search.data.picks import UNCHECKED, picked
+from ensemble_search.errors import UserError
+from ensemble_search.planning.config import Config
+from ensemble_search.planning.members import configured_members
+from ensemble_search.planning.rounds import Round
+from trainables.frozen.recipe import FrozenRecipe
+from trainables.intent_names import intent_phrases
+from trainables.objective import ONE_INTENT
+from trainables.text import Language, normalise
+
+_ENOUGH_TO_JUDGE, _FEW_PER_INTENT = 30, 5
+NEAREST = "small-nearest"
+
+
+def with_description_rows(splits: Splits) -> Splits:
+    """Add a last training row for each description. An intent with a blank one and no row gets its name."""
+    train = splits.train
+    texts = {
+        intent: description or intent_phrases([intent])[0] or intent
+        for intent, description in train.descriptions.items()
+        if description or intent not in train.intents
+    }
+    if not texts:
+        return splits
+    rows = Dataset(
+        texts=list(texts.values()),
+        labels=list(texts),
+        files=["descriptions"] * len(texts),
+        lines=range(1, len(texts) + 1),
+        row_intents=None if train.row_intents is None else [(intent,) for intent in texts],
+        picks=["description"] * len(texts),
+    )
+    return replace(splits, train=replace(joined([train, rows]), warnings=train.warnings))
+
+
+def rows_to_judge_by(known: Dataset, oos_label: str | None) -> int:
+    """Count the in-scope texts that people labelled, but for those that are their intent's only one."""
+    rows = np.flatnonzero(~picked(known, UNCHECKED)).tolist()
+    texts = {(known.templates and known.templates[row]) or normalise(known.texts[row]): row for row in rows}
+    sizes = Counter(known.labels[row] for row in texts.values())
+    return sum(size for label, size in sizes.items() if size > 1 and label != oos_label)
+
+
+def rows_to_end_day_one(known: Dataset) -> int:
+    """Say how many `rows_to_judge_by` it takes. Day one trains no tagger, so with entities any will do."""
+    return 1 if known.entity_types or known.row_intents else min(_ENOUGH_TO_JUDGE, 2 * len(known.descriptions))
+
+
+def is_day_one(known: Dataset, oos_label: str | None) -> bool:
+    """Say whether there are descriptions, and too few labelled rows to choose members or give an accuracy by."""
+    if not known.descriptions or rows_to_judge_by(known, oos_label) >= rows_to_end_day_one(known):
+        return False
+    if known.row_intents:
+        raise UserError("--multi-label needs labelled rows to fit its thresholds on. Add some, or leave the flag out.")
+    return True
+
+
+def leans_on_descriptions(known: Dataset) -> bool:
+    """Say whether so few rows have people's labels that guesses for the logs should start from the descriptions."""
+    labelled = int(np.sum(~picked(known, UNCHECKED)))
+    return bool(known.descriptions) and not known.row_intents and labelled < _FEW_PER_INTENT * len(known.intents)
+
+
+def small_heads(config: Config, language: Language, *, has_examples: bool = False) -> Round:
+    """Give day one's members. The nearest head alone does best where there is nothing but descriptions."""
+    members = configured_members("compact", config, language, (), ONE_INTENT)
+    others = {name: members[name].recipe for name in ("small-logistic", "small-kernel")}
+    nearest = FrozenRecipe(encoder=str(others["small-kernel"].shared_encoder), head="nearest")
+    return Round({NEAREST: nearest, **(others if has_examples else {})}, 1, optional=False, spaces={}, trials={})

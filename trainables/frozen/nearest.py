@@ -1,0 +1,53 @@
+"""A head that gives a text the intent whose rows it is closest to. One row an intent is enough for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from trainables.arrays import Floats
+from trainables.encoders.pooling import unit
+from trainables.frozen.examples import EmbeddedRows
+from trainables.frozen.words import SharedWords
+from trainables.tfidf.ngrams import Ngrams
+from trainables.tfidf.sparse import SparseRows
+
+SCALE = 20.0
+"""A logit is this many times a cosine."""
+_LONGEST = {"words": 1, "characters": 4}
+_MAX_NGRAMS = 100_000
+_OVERLAP_WEIGHT = 0.25
+
+
+@dataclass(frozen=True)
+class NearestHead:
+    """The cosine with the mean of each intent's rows, plus the overlap of words and their parts."""
+
+    weights: Floats
+    """(last layer's width, intents). The middle layer tells how a text is worded, and no description is worded so."""
+    words: SharedWords
+
+    @classmethod
+    def fit(cls, data: EmbeddedRows, middle_width: int) -> Self:
+        means = (data.indicators / data.rows_per_intent.clip(min=1).astype(np.float32)).T.tocsr()  # (intents, rows)
+        directions = unit(means @ unit((data.vectors + data.origin)[:, middle_width:]))
+        ngrams, rows = Ngrams.fit(data.texts, **_LONGEST, limit=_MAX_NGRAMS)
+        overlaps = SparseRows.rounded((means @ rows).T.tocsr() * np.float32(_OVERLAP_WEIGHT))
+        return cls(np.ascontiguousarray(directions.T), SharedWords(ngrams, overlaps))
+
+    @classmethod
+    def of(cls, arrays: dict[str, np.ndarray]) -> Self:
+        return cls(arrays["weights"], SharedWords.of(arrays, arrays["weights"].shape[1], _LONGEST))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"weights": self.weights, **self.words.arrays()}
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.weights.size + self.words.multiply_adds
+
+    def logits(self, vectors: Floats, texts: Sequence[str]) -> Floats:
+        likeness = unit(vectors[:, -len(self.weights) :]) @ self.weights
+        self.words.add_overlaps(texts, likeness)
+        return likeness * np.float32(SCALE)
