@@ -4,16 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ensemble_search.api import search
+    from ensemble_search.api import retrain, search
     from ensemble_search.model.classifier import Classifier
     from ensemble_search.model.prediction import Entity, Prediction
 
-__all__ = ["Classifier", "Entity", "Prediction", "search"]
+__all__ = ["Classifier", "Entity", "Prediction", "retrain", "search"]
 
 _HOMES = {
     "Classifier": "ensemble_search.model.classifier",
     "Entity": "ensemble_search.model.prediction",
     "Prediction": "ensemble_search.model.prediction",
+    "retrain": "ensemble_search.api",
     "search": "ensemble_search.api",
 }
 

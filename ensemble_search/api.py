@@ -1,4 +1,4 @@
-"""`search`, which the `run` command shares."""
+"""`search` and `retrain`, which the commands `run` and `retrain` share."""
 
 from __future__ import annotations
 
@@ -6,12 +6,10 @@ import inspect
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from pydantic import ValidationError
-
-from ensemble_search.errors import UserError, needing_packages
-from ensemble_search.planning.settings import Settings
+from ensemble_search.errors import needing_packages
+from ensemble_search.planning.settings import Data, Settings, StrPath, checked
 
 if TYPE_CHECKING:
     from ensemble_search.model.classifier import Classifier
@@ -28,11 +26,7 @@ def takes(kind: Callable[Fields, Settings]) -> Callable[[Callable[[Settings], Re
         @wraps(function)
         def call(*arguments: Fields.args, **keywords: Fields.kwargs) -> Result:
             given = inspect.signature(kind).bind(*arguments, **keywords).arguments
-            try:
-                settings = kind(**given)  # type: ignore[call-arg]
-            except ValidationError as error:
-                flags = {f"--{str(each['loc'][0]).replace('_', '-')}": each for each in error.errors()}
-                raise UserError("\n".join(f"{f} is {e['input']!r}. {e['msg']}." for f, e in flags.items())) from error
+            settings = checked(kind, given)
             return function(settings)
 
         call.__signature__ = inspect.signature(kind).replace(return_annotation=inspect.Signature.empty)  # type: ignore[attr-defined]
@@ -60,3 +54,21 @@ def search_with_report(settings: Settings) -> Searched:
     from ensemble_search.pipeline import run_search
 
     return run_search(settings, started)
+
+
+def retrain(run: StrPath, *, add: Data | None = None, unlabelled: Data | None = None, **changes: Any) -> Classifier:
+    """Repeat a run's last search with all the labels that it has been given, and return the winner.
+
+    The keywords are the flags of `ensemble-search retrain`, as `search` takes them. A teacher is asked, and a cluster
+    used, only if it is named again.
+    """
+    return retrain_with_report(run, add=add, unlabelled=unlabelled, **changes).classifier
+
+
+@needing_packages("A search")
+def retrain_with_report(run: StrPath, **changes: Any) -> Searched:
+    started = time.monotonic()
+    from ensemble_search.pipeline import repeat_search
+    from ensemble_search.planning.remembered import local_run
+
+    return repeat_search(local_run(run, "retrain"), changes, started)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ensemble_search.data.factor_files import write_factors
 from ensemble_search.data.memory import InMemory
@@ -16,9 +16,11 @@ from ensemble_search.execution.address import cluster_address
 from ensemble_search.execution.opening import open_executor
 from ensemble_search.execution.submitted import lasting_folder
 from ensemble_search.model.classifier import Classifier
-from ensemble_search.planning.inputs import Data, read_data
+from ensemble_search.planning.config import Config
+from ensemble_search.planning.inputs import Data, Given, read_data, read_given
 from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.planner import plan_search, with_defaults
+from ensemble_search.planning.remembered import as_before, recall, remember
 from ensemble_search.planning.settings import Settings
 from ensemble_search.progress import say
 from ensemble_search.report.search.day_one import DayOneReport, day_one_files, day_one_report
@@ -26,9 +28,10 @@ from ensemble_search.report.search.files import ensembles_table, report_files
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
 from ensemble_search.run.folder import Run
+from ensemble_search.run.messages import expire
 from ensemble_search.run.model_rows import write_rows
 from ensemble_search.run.records import RunRecord
-from ensemble_search.run.remote import open_for_search
+from ensemble_search.run.remote import open_for_search, open_memory
 from ensemble_search.run.shipping import ship
 from ensemble_search.selection.select import select
 from ensemble_search.storage.files import locked
@@ -52,18 +55,31 @@ class Searched(NamedTuple):
 def run_search(settings: Settings, started: float) -> Searched:
     """Run a whole search. `started` is the `time.monotonic` from which the time limit counts."""
     settings, config = with_defaults(settings)
+    return _search(settings, config, read_given(settings), started)
+
+
+def repeat_search(run: Path, changes: dict[str, Any], started: float) -> Searched:
+    """Run a run's last search again, with these changes to its settings and all the labels so far."""
+    settings, config, given = recall(run, **changes)
+    return _search(*with_defaults(settings, config), given, started)
+
+
+def _search(settings: Settings, config: Config, given: Given, started: float) -> Searched:
     out = None if settings.out is None else locate(settings.out)
     if isinstance(out, Uri):
         settings = replace(settings, out=str(out))  # without its secrets, since the plan goes to Ray's workers
-    data = read_data(settings)
+    folder = out if isinstance(out, Uri) else lasting_folder(out or _default_folder(settings, given))
+    with open_memory(folder) as memory:
+        expire(memory)
+        data = read_data(settings, as_before(given, memory), memory)
     plan = plan_search(data, settings, config)
     _announce(data, plan)
     tracking = Tracking(settings.mlflow) if settings.mlflow else None
-    folder = out if isinstance(out, Uri) else lasting_folder(out or _default_folder(settings, data))
 
     with open_for_search(folder) as run:
         address = cluster_address(settings.address)
         record = _begin(plan, run)
+        remember(run, settings, config, data)
         pretrained = Pretrained(plan, run)
         with open_executor(address, plan, run, pretrained) as executor:
             runner = Runner(plan, run, pretrained, executor, started)
@@ -113,8 +129,8 @@ def _announce(data: Data, plan: Plan) -> None:
         say(note)
 
 
-def _default_folder(settings: Settings, data: Data) -> Path:
-    folder = Path("runs", data.splits.name)
+def _default_folder(settings: Settings, given: Given) -> Path:
+    folder = Path("runs", given.splits.name)
     if isinstance(settings.data, InMemory):
         say(f"The model and its report go to {folder}. Give out= to choose another folder.")
     return folder

@@ -12,6 +12,7 @@ from ensemble_search.errors import UserError, writing_to
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.export import require_replaceable, rewrite_model
 from ensemble_search.model.remote import local_model
+from ensemble_search.planning.remembered import keep_sample
 from ensemble_search.report.calibration import render
 from ensemble_search.run.folder import Run
 from ensemble_search.run.shipping import previous_of
@@ -41,9 +42,12 @@ def write_calibrated(model: str, file: Path, options: ReadOptions, out: Path, go
         dataset = read_for([classifier], file, replace(options, oos_label=oos_label))
         calibrated = calibrate(classifier, dataset, goal, oos_label)
         rewrite_model(target, classifier, source, calibrated.manifest, dataset.texts, previous)
+        if is_kept := previous is not None and target == Run(target.parent).model:
+            keep_sample(target.parent, dataset, oos_label or calibrated.manifest.oos_label)
     show_figures(calibrated.figures, render, as_json)
     if not as_json:
-        show(f"\nModel: {out}")
+        kept = "\nThe run keeps these rows, as a random sample for its later searches." if is_kept else ""
+        show(f"{kept}\nModel: {out}")
 
 
 def _check_goal(goal: Goal) -> None:

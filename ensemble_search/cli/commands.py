@@ -2,20 +2,25 @@
 
 import pkgutil
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from ensemble_search.api import search_with_report, takes
-from ensemble_search.cli.flags import local_path, option, with_flags, with_reading_flags
+from ensemble_search.api import retrain_with_report, search_with_report, takes
+from ensemble_search.cli.flags import local_path, option, with_flags, with_reading_flags, with_setting_flags
 from ensemble_search.cli.streams import json_line, show, show_figures
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.errors import UserError, needing_packages, writing_to
-from ensemble_search.planning.settings import ADDRESS, DATA, ENCODING, TEXT_COLUMN, Settings
+from ensemble_search.planning.settings import ADDRESS, DATA, ENCODING, RETRAIN_FLAGS, TEXT_COLUMN, Settings
 from ensemble_search.storage.uri import Uri, locate
+
+if TYPE_CHECKING:
+    from ensemble_search.pipeline import Searched
 
 app = typer.Typer(
     help="Train many intent classifiers, find the ensemble worth shipping, and serve it.",
@@ -60,8 +65,19 @@ def _options(
 @takes(Settings)
 def run(settings: Settings) -> None:
     """Train a pool of models, choose among their ensembles, and write the winner. Run it again to resume."""
+    _show_search(partial(search_with_report, settings), is_demo=settings.data is None)
+
+
+@app.command()
+@with_setting_flags(RETRAIN_FLAGS)
+def retrain(run: LocalRun, **changes: Any) -> None:
+    """Repeat a run's last search, with all the labels that it has been given."""
+    _show_search(partial(retrain_with_report, run, **changes))
+
+
+def _show_search(search: Callable[[], "Searched"], is_demo: bool = False) -> None:
     try:
-        searched = search_with_report(settings)
+        searched = search()
     except KeyboardInterrupt:
         print("Stopped. Finished jobs are kept: run the same command again to resume.", file=sys.stderr)
         raise typer.Exit(130) from None
@@ -70,12 +86,36 @@ def run(settings: Settings) -> None:
 
     report, commands = searched.report, searched.commands
     show(day_one_summary(report, commands) if isinstance(report, DayOneReport) else summary(report, commands))
-    if settings.data is None:
+    if is_demo:
         show("\nSome predictions:")
         for each in searched.classifier.predict(_DEMO_TEXTS):
             show(f"  {each['text']:<36}{each['intent']} ({each['confidence']:.2f})")
     folder = searched.commands.folder
     show(f"\nModel:  {folder / 'model'}\nReport: {folder / 'report.html'}")
+
+
+@app.command()
+def relabel(
+    run: LocalRun,
+    old: Annotated[str, Argument(help="An intent.")],
+    new: Annotated[str, Argument(help='A new name, another intent, or "(out of scope)".')],
+) -> None:
+    """Rename, merge or retire an intent, in all of a run's past and future rows."""
+    from ensemble_search.cli.labels import relabel_intent
+
+    relabel_intent(run, old, new)
+
+
+@app.command()
+def forget(
+    run: LocalRun,
+    batch: Annotated[str, Argument(help="Its number or name, as `status` lists it.")],
+    undo: Annotated[bool, Option("--undo", help="Bring the batch back.")] = False,
+) -> None:
+    """Take back one file's or one sitting's labels, or a relabelling."""
+    from ensemble_search.cli.labels import forget_batch
+
+    forget_batch(run, batch, undo)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """Settings, as Typer takes them."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,6 +48,17 @@ def with_reading_flags(command: Command) -> Command:
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
     return _set_signature(call, [*own, *(_flag(inspect.signature(Settings).parameters[name]) for name in _READING)])
+
+
+def with_setting_flags(names: Collection[str]) -> Callable[[Command], Command]:
+    """Give a command that takes further keywords the flags of these settings."""
+
+    def decorate(command: Command) -> Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+        settings = inspect.signature(Settings).parameters.values()
+        return _set_signature(command, [*own, *(_flag(each) for each in settings if each.name in names)])
+
+    return decorate
 
 
 def _flag(setting: inspect.Parameter) -> inspect.Parameter:

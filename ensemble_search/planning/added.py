@@ -1,13 +1,13 @@
-"""`--add`: rows that were labelled later join the training rows, or correct those that are there."""
+"""`--add`: a file of rows that were labelled later becomes a batch of edits."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from ensemble_search.data.dataset import Dataset, Example, Item, ReadOptions, Splits, joined, to_dataset
+from ensemble_search.data.dataset import Dataset, Description, Example, Item, Pick, ReadOptions, Splits, to_dataset
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label
 from ensemble_search.data.memory import Origin
@@ -15,30 +15,34 @@ from ensemble_search.data.messages import counted, noting, quote, some
 from ensemble_search.data.names import fold
 from ensemble_search.data.own_files import options_beside_data
 from ensemble_search.data.readers.catalog import Reader, reader_of
-from ensemble_search.data.splits import known_rows
 from ensemble_search.data.tables.own_format import FURTHER_KEYS
 from ensemble_search.data.tables.table import Cells, ListCell, cell_at
 from ensemble_search.errors import UserError
+from ensemble_search.planning.editing import Editor
+from ensemble_search.run.labels import Edit, FileBatch, Label, Memory, hashed
+from ensemble_search.storage.files import content_key
 from ensemble_search.storage.outputs import edited_copies, has_checksum, is_edited
-from trainables.spans import Spans
 from trainables.text import clean, normalise
-
-Cell = TypeVar("Cell")
-_Places = dict[str, list[int]]
-"""For each normalised text, the rows that have it."""
 
 _BLANK = "(no label)"
 """Stands for the label of a row that has none, so that such rows are counted and not warned of."""
-_SKIPPED = {"blank": "with no label", "same": "already in the data", "tested": "that the test rows hold"}
+_SKIPPED = {
+    "blank": "with no label",
+    "same": "already in the data",
+    "tested": "that the test rows hold",
+    "outranked": "that no person labelled",
+}
 
 
 @dataclass(frozen=True)
 class Added:
-    """What `--add` did."""
+    """What the run's labels and `--add` did."""
 
     notes: tuple[str, ...] = ()
     unmarked: tuple[int, ...] = ()
     """The training rows from files that mark no entities. They may well hold some, so they say nothing to a tagger."""
+    batches: tuple[FileBatch, ...] = ()
+    """What the run has yet to store."""
 
 
 class _Columns(NamedTuple):
@@ -51,34 +55,51 @@ class _Columns(NamedTuple):
     """The normalised texts whose `entities` is an empty list, and not merely absent."""
     untouched: Collection[int] = ()
     """The lines of a suspects.csv whose label is still the one that it was written with."""
+    pick: Pick = "added"
+    """That of the texts which the run does not know from `review`."""
 
 
-class _Changes(NamedTuple):
-    """The rows of an added file that count, each by its normalised text."""
-
-    labels: dict[str, int]
-    entities: dict[str, int]
-    skipped: Counter[str]
-    warnings: list[str]
-
-
-def with_added(splits: Splits, paths: Sequence[Origin], options: ReadOptions) -> tuple[Splits, Added]:
-    """Add each file's rows in turn, so that a later one corrects an earlier one. The test rows stay as they are."""
-    notes, unmarked = [], set[int]()
+def with_added(
+    splits: Splits, paths: Sequence[Origin], options: ReadOptions, memory: Memory | None = None
+) -> tuple[Splits, Added]:
+    """Apply the run's edits, and then each file's rows in turn, so that a later one corrects an earlier one."""
+    memory = memory or Memory()
+    editor = Editor(splits, options, memory.history)
+    notes, warnings, batches = [], [], list[FileBatch]()
+    latest = 0.0  # the last edit that the next file has to come after
     for path in _with_kept_corrections(paths):
-        known, before = known_rows(splits), len(splits.train)
-        reading = replace(options, known_intents=known.intents, oos_label=options.oos_label or splits.oos_label)
-        rows, columns = _read_added_file(path, reading)
-        places = _rows_by_normalised_text(known)
-        changes = _changes(splits, known, places, rows, columns)
-        splits, done = _merged(splits, places, rows, changes)
-        if new := sorted({*known_rows(splits).intents} - {*known.intents, reading.oos_label, splits.oos_label}):
-            done += f" {counted(len(new), 'new intent')}: {some(new, quote)}."
-        if not rows.entities:
-            unmarked.update(range(before, len(splits.train)))
-        unmarked = {at for at in unmarked if at >= before or normalise(known.texts[at]) not in changes.entities}
-        notes.append(f"--add {Source(path, options).name}: {done}")
-    return splits, Added(tuple(notes), tuple(sorted(unmarked)))
+        name, before = Source(path, options).name, editor.intents
+        rows, columns = _read_added_file(path, replace(options, known_intents=before, oos_label=editor.oos_label))
+        warnings += rows.warnings
+        digest = _digest(rows, editor.oos_label, columns)
+        kept, last_edit = memory.file(digest)
+        if kept and kept.forgotten:
+            notes.append(f"--add {name}: left out, since its rows are batch {kept.id}, which was forgotten.")
+        elif kept and last_edit >= max(latest, memory.last_edit_of(name)):
+            notes.append(f"--add {name}: the run has its rows already, as batch {kept.id}.")
+            latest = last_edit
+        else:
+            skipped: Counter[str] = Counter()
+            labels = _labels(rows, editor, columns, skipped, warnings)
+            labels = [each._replace(pick=memory.picks.get(hashed(each.text), each.pick)) for each in labels]
+            edits = _edits(rows, labels)
+            done = editor.apply(edits, name) + skipped
+            notes.append(f"--add {name}: {_outcome(done, len(rows.lists), sorted({*editor.intents} - {*before}))}")
+            batches.append(FileBatch(name, digest, edits))
+            latest = float("inf") if edits else latest
+    splits = editor.splits()
+    train = replace(splits.train, warnings=(*splits.train.warnings, *warnings))
+    return replace(splits, train=train), Added(tuple(notes), editor.unmarked(), tuple(batches))
+
+
+def as_batch(rows: Dataset, name: str, oos_label: str | None, pick: Pick) -> FileBatch:
+    """Make a batch of rows that were read for another command."""
+    labels = [_label(rows, row, oos_label, pick) for row in range(len(rows))]
+    return FileBatch(name, _digest(rows, oos_label, _Columns(ReadOptions())), _edits(rows, labels))
+
+
+def _edits(rows: Dataset, labels: Sequence[Label]) -> list[Edit]:
+    return [*map(Description._make, rows.descriptions.items()), *labels, *rows.lists]
 
 
 def _with_kept_corrections(paths: Sequence[Origin]) -> Iterator[Origin]:
@@ -135,7 +156,7 @@ def _own_columns(source: Source, reader: Reader) -> _Columns:
             labels = zip(table.lines, cells["label"], cells.get("was", ()), strict=False)
             untouched = {line for line, label, was in labels if label == was}
             options = replace(source.options, text_column="text", label_column="label")
-            return _Columns(options, quoted, untouched=untouched)
+            return _Columns(options, quoted, untouched=untouched, pick="correction" if quoted else "hard")
         listed = zip(cells["text"], cells.get("entities", ()), strict=False)
         empty = {normalise(clean(text)) for text, cell in listed if _is_empty_list(cell)}
         return _Columns(replace(source.options, text_column=None, label_column=None), without_entities=empty)
@@ -146,98 +167,75 @@ def _is_empty_list(cell: str) -> bool:
     return isinstance(cell, ListCell) and not cell.items and not cell.records
 
 
-def _rows_by_normalised_text(rows: Dataset) -> _Places:
-    places = defaultdict(list)
+def _label(rows: Dataset, row: int, oos_label: str | None, pick: Pick) -> Label:
+    """Turn a row into a label, which outlasts any change of `--oos-label`."""
+    label = rows.labels[row]
+    intents = (label,) if rows.row_intents is None else rows.row_intents[row]
+    if label in (oos_label, rows.oos_label):
+        intents = (OUT_OF_SCOPE_LABEL,)
+    return Label(
+        text=rows.texts[row],
+        intents=None if label == _BLANK else intents,
+        pick=rows.picks[row] if rows.picks and rows.picks[row] != "given" else pick,
+        entities=rows.entities[row] if rows.entities else None,
+        line=rows.lines[row],
+        template=rows.templates[row] if rows.templates else "",
+    )
+
+
+def _digest(rows: Dataset, oos_label: str | None, columns: _Columns) -> str:
+    """Hash what a file says, whatever its name, its format and the order of its columns."""
+    labels = (_label(rows, row, oos_label, "added") for row in range(len(rows)))
+    said = [(each.text, each.intents, each.entities) for each in labels if each.intents is not None or each.entities]
+    lists = [each.model_dump() for each in rows.lists]
+    return content_key([said, lists, dict(rows.descriptions), sorted(columns.without_entities)])
+
+
+def _labels(
+    rows: Dataset, editor: Editor, columns: _Columns, skipped: Counter[str], warnings: list[str]
+) -> list[Label]:
+    """Give one label for each text of which the file says something. Of two rows with one text, the later holds."""
+    by_text = defaultdict(list)
     for row, text in enumerate(rows.texts):
-        places[normalise(text)].append(row)
-    return dict(places)
+        by_text[normalise(text)].append(_label(rows, row, editor.oos_label, columns.pick))
+    labels = []
+    for key, twins in by_text.items():
+        meant = [each for each in twins if each.intents is not None and not _is_left_alone(each, editor, columns)]
+        for earlier, later in pairwise(meant):
+            if set(earlier.intents or ()) != set(later.intents or ()):
+                place = f"{rows.files[0]} line {later.line}"
+                warnings.append(f"{place} gives {quote(later.text)} a second label, which is used.")
+        marked = [each for each in twins if each.entities] or (twins if key in columns.without_entities else [])
+        used = meant[-1:] + marked[-1:]
+        skipped.update("blank" if each.intents is None else "same" for each in twins if each not in used)
+        if marked:
+            intents = meant[-1].intents if meant else None
+            labels.append(marked[-1]._replace(intents=intents, entities=marked[-1].entities or ()))
+        elif meant:
+            # In a file that marks entities, a new row that lists none has none, and a known one keeps its own.
+            labels.append(meant[-1]._replace(entities=None) if editor.rows_with(key) else meant[-1])
+    return labels
 
 
-def _changes(splits: Splits, known: Dataset, places: _Places, rows: Dataset, columns: _Columns) -> _Changes:
-    """Find the rows that bring a new text, another label or other entities. Of two with one text, the later holds."""
-    tested = set(map(normalise, splits.test.texts if splits.test else ()))
-    changes = _Changes({}, {}, Counter(), list(rows.warnings))
-    for key, twins in _rows_by_normalised_text(rows).items():
-        found = places.get(key, [])
-        labelled = [row for row in twins if rows.labels[row] != _BLANK]
-        if key in tested and not found:
-            changes.skipped.update(tested=len(labelled), blank=len(twins) - len(labelled))
-            continue
-        # The data may have a text twice, with two labels. A suspect that was left as it was says nothing of the other.
-        changed = [row for row in labelled if rows.lines[row] not in columns.untouched]
-        meant = [row for row in changed if not _is_as_quoted(known, found, rows, row, columns.quoted)]
-        used = set()
-        if meant and {known.labels[at] for at in found} != {rows.labels[meant[-1]]}:
-            changes.labels[key] = meant[-1]
-            used.add(meant[-1])
-        for earlier, row in pairwise(meant):
-            if rows.labels[earlier] != rows.labels[row]:
-                second = f"{rows.place(row)} gives {quote(rows.texts[row])} a second label, which is used."
-                changes.warnings.append(second)
-        marked = [row for row in twins if _spans(rows, row)] or (twins if key in columns.without_entities else [])
-        if marked and (found or meant) and {_marks(known, at) for at in found} != {_marks(rows, marked[-1])}:
-            changes.entities[key] = marked[-1]
-            used.add(marked[-1])
-        changes.skipped.update("same" if row in labelled else "blank" for row in twins if row not in used)
-    return changes
+def _is_left_alone(label: Label, editor: Editor, columns: _Columns) -> bool:
+    """Tell whether a suspect has the label that it was written with, or that the data has at the line it quotes.
+
+    The data may have a text twice, with two labels, and such a suspect says nothing of the other row.
+    """
+    line = columns.quoted.get(label.line)
+    quoted = {frozenset(row.intents) for row in editor.rows_with(label.text) if str(row.line) == line}
+    return label.line in columns.untouched or quoted == {frozenset(editor.label_of(label.intents or ()))}
 
 
-def _is_as_quoted(known: Dataset, found: list[int], rows: Dataset, row: int, quoted: Mapping[int, str]) -> bool:
-    """Tell whether a suspect's label is the one that the data has at the line which it quotes."""
-    line = quoted.get(rows.lines[row])
-    return {known.labels[at] for at in found if str(known.lines[at]) == line} == {rows.labels[row]}
-
-
-def _spans(rows: Dataset, row: int) -> Spans:
-    return rows.entities[row] if rows.entities else ()
-
-
-def _marks(rows: Dataset, row: int) -> tuple[tuple[str | None, ...], ...]:
-    """Describe a row's entities so that they can be compared with those of a text in another case or spacing."""
-    text = rows.texts[row]
-    return tuple(
-        (normalise(text[: span.start]), normalise(text[span.start : span.end]), *span[2:]) for span in _spans(rows, row)
-    )
-
-
-def _merged(splits: Splits, places: _Places, rows: Dataset, changes: _Changes) -> tuple[Splits, str]:
-    """Merge one file's rows into the splits, and say in a sentence what became of them."""
-    new = [row for key, row in changes.labels.items() if key not in places]
-    train = _corrected(joined([splits.train, _subset_of_rows(rows, new)]), rows, changes)
-    train = replace(train, warnings=(*splits.train.warnings, *changes.warnings))
-    validation = splits.validation and _corrected(splits.validation, rows, changes)
-
-    done = f"added {counted(len(new), 'row')} and corrected {counted(len(changes.labels) - len(new), 'label')}."
-    if remarked := changes.entities.keys() & places.keys():
-        done += f" Corrected the entities of {counted(len(remarked), 'text')}."
-    if rows.lists:
-        done += f" Added {counted(len(rows.lists), 'entity list')}."
-    skipped = [
-        f"{counted(changes.skipped[kind], 'row')} {why}" for kind, why in _SKIPPED.items() if changes.skipped[kind]
-    ]
-    if skipped:
-        done += f" Skipped {', '.join(skipped)}."
-    return replace(splits, train=train, validation=validation), done
-
-
-def _corrected(part: Dataset, rows: Dataset, changes: _Changes) -> Dataset:
-    """Give a split's rows their new labels and entities. Entities bring their text, into which their offsets count."""
-    keys = list(map(normalise, part.texts))
-
-    def corrected(old: Sequence[Cell], new: Sequence[Cell], changed: Mapping[str, int]) -> list[Cell]:
-        return [new[changed[key]] if key in changed else each for key, each in zip(keys, old, strict=True)]
-
-    entities = corrected(part.entities or [()] * len(part), rows.entities or [()] * len(rows), changes.entities)
-    return replace(
-        part,
-        texts=corrected(part.texts, rows.texts, changes.entities),
-        labels=corrected(part.labels, rows.labels, changes.labels),
-        row_intents=part.row_intents and corrected(part.row_intents, rows.row_intents or (), changes.labels),
-        entities=entities if any(entities) else (),
-    )
-
-
-def _subset_of_rows(rows: Dataset, kept: Collection[int]) -> Dataset:
-    names = ("texts", "labels", "files", "lines", "row_intents", "entities", "templates")
-    columns: dict[str, Any] = {name: [each[row] for row in kept] for name in names if (each := getattr(rows, name))}
-    return replace(rows, **columns)
+def _outcome(done: Counter[str], lists: int, new_intents: Sequence[str]) -> str:
+    """Say what became of a file's rows."""
+    said = f"added {counted(done['added'], 'row')} and corrected {counted(done['corrected'], 'label')}."
+    if done["marked"]:
+        said += f" Corrected the entities of {counted(done['marked'], 'text')}."
+    if lists:
+        said += f" Added {counted(lists, 'entity list')}."
+    if skipped := [f"{counted(done[kind], 'row')} {why}" for kind, why in _SKIPPED.items() if done[kind]]:
+        said += f" Skipped {', '.join(skipped)}."
+    if new_intents:
+        said += f" {counted(len(new_intents), 'new intent')}: {some(new_intents, quote)}."
+    return said

@@ -1,29 +1,116 @@
-"""The first stage of a search: reading every file that the user named."""
+"""The first stage of a search: reading every file that the user named, and what the run remembers."""
 
 import os
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from ensemble_search.data.dataset import Splits
+from ensemble_search.data.dataset import ReadOptions, Splits
+from ensemble_search.data.logs import Logs, read_logs
 from ensemble_search.data.memory import origin
+from ensemble_search.data.messages import counted, printable, some
 from ensemble_search.data.sources import load_splits
 from ensemble_search.planning.added import Added, with_added
 from ensemble_search.planning.settings import Settings
-from ensemble_search.planning.unlabelled import Unlabelled, read_unlabelled
+from ensemble_search.planning.unlabelled import Unlabelled, unlabelled_of
+from ensemble_search.run import messages
+from ensemble_search.run.labels import Memory, is_by_person
+
+_FEW_ROWS_AN_INTENT = 5
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user's files hold, but for those of `--add`."""
+
+    source: str | None
+    """Tells one DATA from another: its path, or the name of rows that have none. None for a run with no DATA."""
+    splits: Splits
+    logs: Logs | None = None
+    is_recalled: bool = False
+    """Whether `retrain` gave it, in which case the run's copy may stand in for a file."""
 
 
 @dataclass(frozen=True)
 class Data:
     splits: Splits
-    """With the rows and corrections of `--add`."""
+    """With the run's labels, and the rows and corrections of `--add`."""
     added: Added
     unlabelled: Unlabelled
+    given: Given
+    reading: ReadOptions
+    logged_since: float | None = None
+    """If any text comes from the server's log, the time of the oldest."""
 
 
-def read_data(settings: Settings) -> Data:
-    source = os.fspath(settings.data) if isinstance(settings.data, os.PathLike) else settings.data
+def read_given(settings: Settings) -> Given:
+    data = os.fspath(settings.data) if isinstance(settings.data, os.PathLike) else settings.data
     validation, test = (None if each is None else origin(each) for each in (settings.validation, settings.test))
-    splits = load_splits(source, validation, test, settings.reading)
-    splits, added = with_added(splits, settings.added_files, settings.reading)
+    splits = load_splits(data, validation, test, settings.reading)
+    is_path = isinstance(data, str) and os.path.lexists(data)
+    return Given(full_path(str(data)) if is_path else splits.name, splits, read_named_logs(settings))
+
+
+def read_named_logs(settings: Settings) -> Logs | None:
     if settings.unlabelled is None:
-        return Data(splits, added, Unlabelled())
-    return Data(splits, added, read_unlabelled(origin(settings.unlabelled), settings.reading, splits))
+        return None
+    return read_logs(origin(settings.unlabelled), settings.reading, beside_data=True)
+
+
+def full_path(path: str | os.PathLike[str]) -> str:
+    """Name a file alike from every working folder. A link keeps its own name, since it may be pointed elsewhere."""
+    whole = Path(path).absolute()
+    return str(whole.resolve() if whole.name == ".." else whole.parent.resolve() / whole.name)
+
+
+def read_data(settings: Settings, given: Given | None = None, run: Path | None = None) -> Data:
+    """Read the rows and logs. `run` is the folder of the run's database, to which nothing is added yet."""
+    given = given or read_given(settings)
+    memory = Memory.of(run, given.source) if run else Memory()
+    splits, added = with_added(given.splits, settings.added_files, settings.reading, memory)
+    notes, logs, times = _memory_notes(memory), given.logs, [memory.history.logged_since]
+    if run and _wants_logged_messages(settings, splits) and (logged := messages.sample(run)).total:
+        notes.append(f"The run's {counted(logged.total, 'logged message')} stand in for --unlabelled.")
+        logs, times = logged, [*times, messages.oldest(run)]
+    unlabelled = unlabelled_of(logs, splits) if logs else Unlabelled()
+    added = replace(added, notes=(*notes, *added.notes))
+    return Data(splits, added, unlabelled, given, settings.reading, min(filter(None, times), default=None))
+
+
+def refreshed(data: Data, run: Path) -> Data:
+    """Take in the labels that a search has stored since it began."""
+    if data.logged_since:
+        messages.date_labels(run)
+    splits, added = with_added(data.given.splits, (), data.reading, Memory.of(run, data.given.source))
+    splits = replace(splits, train=replace(splits.train, warnings=data.splits.train.warnings))
+    left = unlabelled_of(data.unlabelled.logs, splits).texts if data.unlabelled.logs else ()
+    added, unlabelled = replace(data.added, unmarked=added.unmarked), replace(data.unlabelled, texts=left)
+    return replace(data, splits=splits, added=added, unlabelled=unlabelled)
+
+
+def _wants_logged_messages(settings: Settings, splits: Splits) -> bool:
+    """Tell whether to learn from the server's log unasked.
+
+    Anyone can write to it, and its words would stay in the model. So it is used only where it gains most: for a
+    teacher, or where descriptions stand in for rows.
+    """
+    train = splits.train
+    rows = sum(map(is_by_person, train.picks)) if train.picks else len(train)
+    is_mostly_described = rows < _FEW_ROWS_AN_INTENT * len(train.descriptions)
+    return settings.unlabelled is None and (is_mostly_described or bool(getattr(settings, "teacher", None)))
+
+
+def _memory_notes(memory: Memory) -> list[str]:
+    """Say what the run adds to the user's files, and what it holds for other ones."""
+    notes = []
+    if used := Counter(each.batch for each in memory.history.entries):
+        notes.append(
+            f"The run remembers {counted(used.total(), 'label')} or other changes from "
+            f"{some([memory.history.batch_names[each] for each in used], printable)}, which are used too."
+        )
+    for data in dict.fromkeys(each.other_data for each in memory.batches if each.other_data and not each.forgotten):
+        notes.append(
+            f"Not used: the labels that the run holds for {printable(data)}, which is another DATA. `status` lists "
+            "their batches, and `forget RUN BATCH --undo` brings one over."
+        )
+    return notes

@@ -27,12 +27,12 @@ from trainables.spans import without_overlaps
 from trainables.tags import TagSet
 
 
-def with_defaults(settings: Settings) -> tuple[Settings, Config]:
-    """Fill in the preset and its time limit, and read the config that the settings name."""
+def with_defaults(settings: Settings, config: Config | None = None) -> tuple[Settings, Config]:
+    """Fill in the preset and its time limit, and read the config that the settings name, unless it is given."""
     name = settings.preset or ("compact" if settings.data is None else "fast")
     if name not in PRESETS:
         raise UserError(f"--preset is {name!r}, but must be one of {', '.join(PRESETS)}.{did_you_mean(name, PRESETS)}")
-    config = Config() if settings.config is None else read_config(Path(settings.config))
+    config = config or (Config() if settings.config is None else read_config(Path(settings.config)))
     if settings.trials is not None:
         config = config.model_copy(update={"trials": settings.trials})
     return replace(settings, preset=name, time_limit=settings.time_limit or PRESETS[name].time_limit), config

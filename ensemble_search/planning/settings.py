@@ -3,17 +3,18 @@
 import inspect
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationInfo, field_serializer, field_validator
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, ValidationInfo, field_serializer, field_validator
 from pydantic.dataclasses import dataclass
 
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.labels import normalise_label
 from ensemble_search.data.memory import InMemory, Origin, given, given_several, origin
+from ensemble_search.errors import UserError
 from ensemble_search.values.forms import BUILTIN_KINDS, BuiltinKind
 
 StrPath = str | os.PathLike[str]
@@ -41,6 +42,9 @@ MULTI_LABEL = Help("", "A row has any number of intents.", bool)
 LANGUAGE = Help("CODE,...", "The traffic's languages, and those to read of an export: en,fr,zh.", recorded=False)
 MLFLOW = Help("URI", "Log the trials and the result to this MLflow server or store.", recorded=False)
 TEACHER_CALLS = Help("N", "The most calls to it for one set of logs. Default: 1000.", int, recorded=False)
+
+RETRAIN_FLAGS = ("add", "unlabelled", "teacher", "teacher_model", "teacher_calls", "address")
+"""The settings that `retrain` takes. It repeats the others."""
 
 _RECORDED_AT_DEFAULTS = {"preset", "members", "seed", "time_limit", "oos_label", "reject_rate"}
 
@@ -150,6 +154,15 @@ class Settings:
             if shown.recorded and shown.kind is not Path and getattr(self, name) != parameter.default:
                 names.add(name)
         return TypeAdapter(Settings).dump_python(self, mode="json", include=names)
+
+
+def checked(kind: Callable[..., Settings], given: Mapping[str, Any]) -> Settings:
+    """Make settings, and describe any mistake in them by its flag."""
+    try:
+        return kind(**given)
+    except ValidationError as error:
+        flags = {f"--{str(each['loc'][0]).replace('_', '-')}": each for each in error.errors()}
+        raise UserError("\n".join(f"{f} is {e['input']!r}. {e['msg']}." for f, e in flags.items())) from error
 
 
 def without_secrets(uri: str) -> str:

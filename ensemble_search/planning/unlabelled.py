@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from ensemble_search.data.dataset import ReadOptions, Splits
-from ensemble_search.data.logs import Logs, read_logs
-from ensemble_search.data.memory import Origin
+from ensemble_search.data.dataset import Splits
+from ensemble_search.data.logs import Logs
 from ensemble_search.data.messages import counted
 from ensemble_search.data.splits import known_rows
 from trainables.text import normalise
@@ -20,9 +19,8 @@ class Unlabelled:
     warnings: tuple[str, ...] = ()
 
 
-def read_unlabelled(path: Origin, options: ReadOptions, splits: Splits) -> Unlabelled:
-    """Read the logs' new texts. A member that had learned a row's text, even by a guess, could not be judged on it."""
-    logs = read_logs(path, options, beside_data=True)
+def unlabelled_of(logs: Logs, splits: Splits) -> Unlabelled:
+    """Find the logs' new texts. A member that had learned a row's text, even by a guess, could not be judged on it."""
     labelled = set(map(normalise, [*known_rows(splits).texts, *(splits.test.texts if splits.test else ())]))
     spellings: dict[str, str] = {}
     left_out = 0

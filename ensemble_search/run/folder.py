@@ -45,11 +45,13 @@ TOP_FILE = re.compile(
 
 
 class Run:
-    def __init__(self, folder: Path, on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, folder: Path, on_change: Callable[[], None] = lambda: None, memory: Path | None = None) -> None:
         """`on_change` is called once a result, a trial or the record is stored."""
         self._on_change = on_change
         self.folder = folder.absolute()
         self.model = self.folder / "model"
+        self.memory = memory or self.folder
+        """The folder of its database. A `file://` run has it in place, since a server may be writing to it."""
 
     @classmethod
     @contextmanager

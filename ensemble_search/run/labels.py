@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Description, Pick
@@ -81,6 +81,8 @@ class History:
 
     entries: Sequence[Entry] = ()
     batch_names: Mapping[int, str] = field(default_factory=dict)
+    logged_since: float | None = None
+    """If any label's text is only kept as long as the log, the time of the oldest."""
 
     @cached_property
     def renames(self) -> dict[str, str]:
@@ -92,16 +94,51 @@ class History:
                 names[edit.old] = edit.new
         return {old: new for old, new in names.items() if old != new}
 
+
+class FileBatch(NamedTuple):
+    """A file's edits, before they are stored."""
+
+    name: str
+    digest: str
+    edits: Sequence[Edit]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """All that a search needs of a run's labels."""
+
+    history: History = field(default_factory=History)
+    batches: Sequence[Batch] = ()
+    picks: Mapping[bytes, Pick] = field(default_factory=dict)
+    """How `review` picked texts, by their hashes."""
+
+    @classmethod
+    def of(cls, run: Path, data: str | None = None) -> Self:
+        with reading(run) as db:
+            picks = dict(db.execute("SELECT hash, pick FROM picks"))
+        return cls(history(run, data), batches(run, data), picks)
+
+    def file(self, digest: str) -> tuple[Batch | None, int]:
+        """Find the batch that holds a file's rows, and the id of its last edit in force."""
+        found = next((each for each in self.batches if each.digest == digest and not each.other_data), None)
+        return found, self._last_edits.get(found.id, 0) if found else 0
+
+    def last_edit_of(self, name: str) -> int:
+        """Give the id of the last edit in force from any file of this name."""
+        return max((self._last_edits.get(each.id, 0) for each in self.batches if each.name == name), default=0)
+
     @cached_property
-    def descriptions(self) -> dict[str, str]:
-        """Give each intent's last description, under its present name. One that was taken away is blank."""
-        edits = (each.edit for each in self.entries if isinstance(each.edit, Description))
-        return {self.renames.get(intent, intent): text for intent, text in edits}
+    def _last_edits(self) -> dict[int, int]:
+        return {each.batch: each.id for each in self.history.entries}
 
 
 def rank(pick: Pick) -> int:
     """Order labels by trust: a person's, feedback, an LLM's. A label replaces an earlier one of no higher rank."""
     return {"description": 0, "llm": 1, "feedback": 2}.get(pick, 3)
+
+
+def is_by_person(pick: Pick) -> bool:
+    return rank(pick) == rank("given")
 
 
 def add(
@@ -113,6 +150,19 @@ def add(
         if kind == "feedback":
             _require_room_for_feedback(db)
         return insert(db, open_batch(db, kind, name), checked) if checked else []
+
+
+def set_data(db: sqlite3.Connection, data: str | None) -> None:
+    """Say which DATA later batches belong to. It also gets those that were given before the run knew of any."""
+    set_fact(db, "data", data)
+    db.execute("UPDATE batches SET data = ? WHERE data IS NULL", [data])
+    _count_change(db)
+
+
+def add_files(db: sqlite3.Connection, files: Iterable[FileBatch]) -> None:
+    for name, digest, edits in files:
+        if edits:
+            insert(db, open_batch(db, "file", name, digest), edits)
 
 
 def undo(run: Path, ids: Collection[int], *, undone: bool = True) -> None:
@@ -154,19 +204,13 @@ def history(run: Path, data: str | None = None) -> History:
     """Read the edits that are in force for a DATA, by default that of the run's last search."""
     with reading(run) as db:
         found = db.execute(
-            "SELECT edits.id, batch, edits.time, edits.kind, body FROM edits JOIN batches ON batches.id = batch"
+            "SELECT edits.id, batch, edits.time, edits.kind, body, logged FROM edits JOIN batches ON batches.id = batch"
             " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) ORDER BY edits.id",
             [data or fact(db, "data")],
         ).fetchall()
         names = dict(db.execute("SELECT id, name FROM batches"))
-    return History([Entry(*fields, _loaded(kind, body)) for *fields, kind, body in found], names)
-
-
-def picks_of(run: Path, texts: Iterable[str]) -> list[Pick | None]:
-    """Tell how `review` picked each text, or None if it never did."""
-    with reading(run) as db:
-        picks = dict(db.execute("SELECT hash, pick FROM picks"))
-    return [picks.get(hashed(text)) for text in texts]
+    entries = [Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body, _ in found]
+    return History(entries, names, min((row[-1] for row in found if row[-1]), default=None))
 
 
 def keep_answers(run: Path, answers: Mapping[str, str | None]) -> None:
@@ -181,13 +225,14 @@ def kept_answers(run: Path) -> dict[str, str | None]:
 
 
 def open_batch(db: sqlite3.Connection, kind: BatchKind, name: str = "", digest: str | None = None) -> int:
-    """Find the batch of this kind and name that is in use, or start one."""
-    known = [kind, clean(name) or f"{datetime.now(UTC):%Y-%m-%d}", fact(db, "data"), digest]
+    """Find the batch in use that has this file's digest, or else this kind and name, or start one."""
+    name, data = clean(name) or f"{datetime.now(UTC):%Y-%m-%d}", fact(db, "data")
     found = db.execute(
-        "SELECT id FROM batches WHERE kind = ? AND name = ? AND data IS ? AND digest IS ? AND NOT forgotten", known
+        "SELECT id FROM batches WHERE kind = ? AND coalesce(digest, name) = ? AND data IS ? AND NOT forgotten",
+        [kind, digest or name, data],
     ).fetchone()
-    start = "INSERT INTO batches (kind, name, data, digest, time) VALUES (?, ?, ?, ?, ?)"
-    return int(found[0] if found else db.execute(start, [*known, time.time()]).lastrowid or 0)
+    start = "INSERT INTO batches (time, kind, name, data, digest) VALUES (?, ?, ?, ?, ?)"
+    return int(found[0] if found else db.execute(start, [time.time(), kind, name, data, digest]).lastrowid or 0)
 
 
 def insert(db: sqlite3.Connection, batch: int, edits: Iterable[Edit], logged: float | None = None) -> list[int]:

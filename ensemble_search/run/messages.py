@@ -16,8 +16,8 @@ from ensemble_search.data import limits
 from ensemble_search.data.dataset import Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, separate_intents
 from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
-from ensemble_search.run import labels
-from ensemble_search.run.database import PATIENCE_SECONDS, exists, fact, reading, set_fact, writing
+from ensemble_search.run import copies, labels
+from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.text import clean
 
 _DAY = 86_400
@@ -109,10 +109,33 @@ def set_retention(run: Path, kept: Retention) -> None:
 
 def expire(run: Path, patience: float = PATIENCE_SECONDS) -> None:
     """Delete the messages that are past the retention, and their copies. It takes turns with other writers."""
-    while exists(run):
+    with reading(run) as db:
+        if not (_ids(db) or fact(db, "copies")):
+            return
+    dropped = _DELETED_AT_ONCE
+    while dropped == _DELETED_AT_ONCE:
         with writing(run, patience) as db:
-            if _drop_oldest(db, _DELETED_AT_ONCE) < _DELETED_AT_ONCE:
-                break
+            dropped = _drop_oldest(db, _DELETED_AT_ONCE)
+    copies.expire(run, time.time() - retention(run).days * _DAY)
+
+
+def date_labels(run: Path) -> None:
+    """Let a teacher's labels of logged messages expire with the last message that had their text."""
+    with writing(run) as db:
+        undated = db.execute(
+            "SELECT json_extract(body, '$[0]'), id FROM edits"
+            " WHERE logged IS NULL AND batch IN (SELECT id FROM batches WHERE kind = 'llm')"
+        ).fetchall()
+        last = _last_messages(db, [text for text, _ in undated])
+        dated = [(last[text].time, edit) for text, edit in undated if text in last]
+        db.executemany("UPDATE edits SET logged = ? WHERE id = ?", dated)
+
+
+def oldest(run: Path) -> float | None:
+    """Give the time of the oldest message that is kept."""
+    with reading(run) as db:
+        found = db.execute("SELECT time FROM messages ORDER BY id LIMIT 1").fetchone()
+    return float(found[0]) if found else None
 
 
 def count(run: Path) -> int:
@@ -158,12 +181,8 @@ def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
 def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
     """Note, by hash, how `review` picked these texts, and what the server last answered to the random ones."""
     with reading(run) as db:
-        found = db.execute(
-            "SELECT text, max(time), coalesce(intent, '') FROM messages"
-            " WHERE text IN (SELECT value FROM json_each(?)) AND source IS NOT 'file' GROUP BY text",
-            [json.dumps([text for text, pick in picks.items() if pick == "random"])],
-        )
-        served = {text: (_week(when // _DAY), intent) for text, when, intent in found}
+        last = _last_messages(db, [text for text, pick in picks.items() if pick == "random"])
+    served = {text: (_week(m.time // _DAY), m.intent or "") for text, m in last.items() if m.source != "file"}
     with writing(run) as db:
         rows = [(labels.hashed(text), pick, *served.get(text, (None, None))) for text, pick in picks.items()]
         db.executemany("REPLACE INTO picks VALUES (?, ?, ?, ?)", rows)
@@ -193,6 +212,15 @@ def weeks(run: Path) -> list[Week]:
         if key in truths:
             counts[week].update(judged=1, right=int(present([answer]) == present(truths[key])))
     return [Week(week, **counts[week]) for week in sorted(counts)]
+
+
+def _last_messages(db: sqlite3.Connection, texts: Sequence[str]) -> dict[str, Message]:
+    """Find the last message with each of these texts, in one pass over the log."""
+    query = (
+        "SELECT max(time), model, text, intent, confidence, source FROM messages"
+        " WHERE text IN (SELECT value FROM json_each(?)) GROUP BY text"
+    )
+    return {row[2]: Message(*row) for row in db.execute(query, [json.dumps(texts)])} if texts else {}
 
 
 def _drop_oldest(db: sqlite3.Connection, most: int) -> int:

@@ -10,6 +10,7 @@ from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST
 from ensemble_search.model.remote import files_of_model, finish_replacing, upload_model
 from ensemble_search.progress import say
+from ensemble_search.run.database import DATABASE, snapshot
 from ensemble_search.run.folder import MARKER, MODEL, RECORD, REPORT_NAMES, RESULTS, TOP_FILE, TRIALS
 from ensemble_search.storage.files import digest, file_digest
 from ensemble_search.storage.outputs import edited_name, numbered_names
@@ -41,6 +42,8 @@ class Mirror:
         """Fetch the store's run over the folder's files, but for results that are not finished."""
         children = self._store.children()
         sources = {name: name for name in children if TOP_FILE.fullmatch(name)}
+        if DATABASE in children and not self._store.local_folder:
+            sources[DATABASE] = DATABASE
         sources |= {f"{TRIALS}/{name}": f"{TRIALS}/{name}" for name in self._store.files(TRIALS)}
         for kind in RESULTS:
             listed = {f"{kind}/{name}" for name in self._store.files(kind)}
@@ -70,6 +73,8 @@ class Mirror:
         if RECORD in changed and RECORD not in self._stored:  # without it, the rest would be taken for someone else's
             changed.remove(RECORD)
             send(self._upload_file, RECORD)
+        if DATABASE in changed:
+            send(self._upload_database, DATABASE)
         in_parallel(partial(send, self._upload_result), [name for name in changed if _top(name) in RESULTS])
         in_parallel(partial(send, self._upload_file), [name for name in changed if _top(name) == TRIALS])
         # `previous` before `model`, so that the model which is replaced is never lost.
@@ -104,6 +109,7 @@ class Mirror:
         note(f"{TRIALS}/*/*.json")
         for kind in RESULTS:
             note(f"{kind}/*/{MARKER}")
+        note(DATABASE)
         return stamps
 
     def _send(self, stamps: dict[str, _Stamp], upload: Callable[[str], None], name: str) -> None:
@@ -114,6 +120,10 @@ class Mirror:
     def _upload_file(self, name: str) -> None:
         self._require_lease()
         self._store.upload(self._folder / name, name)
+
+    def _upload_database(self, name: str) -> None:
+        self._require_lease()
+        self._store.write(name, snapshot(self._folder))
 
     def _upload_result(self, marker: str) -> None:
         result = _result_of(marker)

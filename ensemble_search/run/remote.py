@@ -11,6 +11,7 @@ from threading import Event, Thread
 
 from ensemble_search.errors import UserError, writing_to
 from ensemble_search.progress import say, showing_as
+from ensemble_search.run.database import DATABASE
 from ensemble_search.run.folder import MODEL, OWN_NAMES, RECORD, TOP_FILE, Run, is_our_record, locking, require_free
 from ensemble_search.run.mirror import Mirror
 from ensemble_search.storage.files import content_key
@@ -41,7 +42,7 @@ def open_for_search(location: Location) -> Iterator[Run]:
             mirror = Mirror(store, copy, lease.require)
             mirror.download()
             with _Uploader(mirror, location, copy).running() as changed, showing_as(copy, location):
-                yield Run(copy, changed.set)
+                yield Run(copy, changed.set, store.local_folder)
 
 
 @contextmanager
@@ -58,6 +59,19 @@ def open_finished(location: Location) -> Iterator[Run]:
             Mirror(store, Path(temporary)).download()
         Run.require(Path(temporary))
         yield Run(Path(temporary))
+
+
+@contextmanager
+def open_memory(location: Location) -> Iterator[Path]:
+    """Give a folder from which to read a run's database, if it has one, before the run is opened."""
+    if not isinstance(location, Uri):
+        yield location
+        return
+    store = Store(location)
+    with TemporaryDirectory(prefix="ensemble-search-") as temporary:
+        if not store.local_folder and store.is_file(DATABASE):
+            store.download(DATABASE, Path(temporary, DATABASE))
+        yield store.local_folder or Path(temporary)
 
 
 def _require_run_or_free(store: Store) -> None:
@@ -80,7 +94,7 @@ def _keep_only_results(copy: Path) -> None:
     for path in copy.iterdir():
         if path.is_dir() and (MODEL.fullmatch(path.name) or path.name.startswith(".")):
             shutil.rmtree(path)
-        elif MODEL.fullmatch(path.name) or TOP_FILE.fullmatch(path.name):
+        elif MODEL.fullmatch(path.name) or TOP_FILE.fullmatch(path.name) or path.name.startswith(DATABASE):
             path.unlink()
 
 

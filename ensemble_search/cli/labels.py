@@ -1,0 +1,48 @@
+"""The `relabel` and `forget` commands."""
+
+import shlex
+
+from ensemble_search.cli.streams import show
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.messages import counted, printable, quote, some
+from ensemble_search.errors import UserError
+from ensemble_search.planning.remembered import current_rows, local_run, relabel
+from ensemble_search.run import labels
+
+
+def relabel_intent(given: str, old: str, new: str) -> None:
+    run = local_run(given, "relabel")
+    before = current_rows(run).train
+    edit = relabel(run, old, new)
+    batch, rename = next((each.batch, each.edit) for each in labels.history(run).entries if each.id == edit)
+    assert isinstance(rename, labels.Rename)
+    if rename.new == OUT_OF_SCOPE_LABEL:
+        done = "is out of scope"
+    else:
+        is_merge = rename.new in {*before.intents, *before.descriptions}
+        done = f"is {'merged into' if is_merge else 'renamed as'} {quote(rename.new)}"
+    show(f"{quote(rename.old)} {done}, in all past and future rows. That is batch {batch}, which `forget` takes back.")
+    _show_next(given)
+
+
+def forget_batch(given: str, named: str, undo: bool) -> None:
+    run = local_run(given, "forget")
+    batch = _find(labels.batches(run), named, given)
+    labels.forget(run, batch.id, forgotten=not undo)
+    state = "is in use again" if undo else "is forgotten. The same command with --undo brings it back"
+    show(f"Batch {batch.id}, {printable(batch.name)}, with {counted(batch.labels, 'change')}, {state}.")
+    _show_next(given)
+
+
+def _find(batches: list[labels.Batch], named: str, run: str) -> labels.Batch:
+    """Find a batch by its number, or else by its name."""
+    found = [each for each in batches if str(each.id) == named] or [each for each in batches if each.name == named]
+    if len(found) == 1:
+        return found[0]
+    listed = some([f"{each.id} ({each.name})" for each in reversed(found or batches)], printable, shown=10) or "none"
+    problem = "several batches named" if found else "no batch"
+    raise UserError(f"{printable(run)} has {problem} {quote(named)}. Give the number of one. It has: {listed}.")
+
+
+def _show_next(run: str) -> None:
+    show(f"Next: ensemble-search retrain {printable(shlex.quote(run))}")

@@ -1,0 +1,141 @@
+"""What a run remembers from one search to the next, on model-written rows."""
+
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+from ensemble_search import Classifier, retrain, search
+from ensemble_search.data.dataset import Description
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.errors import UserError
+from ensemble_search.planning.remembered import add_file, current_rows
+from ensemble_search.run import labels
+from ensemble_search.run.labels import Label
+from tests import toy
+from tests.cli_tests.test_cli import call
+from tests.search_tests.runs import model_id, report, trained_now
+
+pytestmark = pytest.mark.usefixtures("in_process")
+RUN = Path("run")
+FLAGS = {"members": "tfidf", "config": "quick.toml", "out": RUN, "seed": 3}
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    Path("quick.toml").write_text("folds = 3")
+    toy.write_csv("train.csv", toy.rows())
+    toy.write_csv("week.csv", toy.rows(["refund"]))
+
+
+def intents(run=RUN):
+    return set(Classifier.load(run).manifest.intents)
+
+
+def test_added_rows_are_kept_once_for_the_same_data_until_they_are_forgotten(capsys):
+    search("train.csv", add="week.csv", **FLAGS)
+    first = model_id(RUN)
+    assert stat.S_IMODE((RUN / "run.sqlite").stat().st_mode) == 0o600
+    shutil.copy("week.csv", "copy.csv")
+    search("./train.csv", add="copy.csv", **FLAGS)
+    assert (model_id(RUN), trained_now(RUN), len(labels.batches(RUN))) == (first, [], 1)
+
+    toy.write_csv("train.csv", toy.rows()[1:])
+    assert "refund" in search("train.csv", **FLAGS).manifest.intents
+    assert "refund" not in search(toy.write_csv("other.csv", toy.rows()), **FLAGS).manifest.intents
+    assert "another DATA" in capsys.readouterr().err
+
+    assert call(capsys, "forget", RUN, "week.csv")[0] == 0
+    assert "refund" not in search("train.csv", add="week.csv", **FLAGS).manifest.intents
+    assert "which was forgotten" in capsys.readouterr().err
+    assert call(capsys, "forget", RUN, "1", "--undo")[0] == 0
+    assert "refund" in current_rows(RUN).train.intents
+    status, _, err = call(capsys, "forget", RUN, "7")
+    assert status == 2 and "1 (week.csv)" in err
+
+
+def test_retrain_works_from_anywhere_once_the_project_has_moved_and_once_its_files_have_gone(
+    tmp_path, monkeypatch, capsys
+):
+    test = toy.write_csv("test.csv", toy.rows(endings=[" mate"]))
+    search("train.csv", test=test, metric="macro-f1", **FLAGS)
+    before = report(RUN)["settings"]
+    monkeypatch.chdir(tmp_path)
+    Path("project").rename("moved")
+    toy.write_csv("moved/train.csv", [*toy.rows(), ("one more song", "music")])
+    run = Path("moved/run")
+    assert call(capsys, "retrain", run, "--add", "moved/week.csv")[0] == 0
+    assert "refund" in intents(run) and "one more song" in current_rows(run).train.texts
+
+    kept = model_id(run)
+    for name in ("train.csv", "test.csv", "week.csv", "quick.toml"):
+        Path("moved", name).unlink()
+    status, _, err = call(capsys, "retrain", run)
+    assert (status, model_id(run), trained_now(run)) == (0, kept, []) and "train.csv has gone" in err
+    assert len(current_rows(run).test) == len(toy.rows(endings=[" mate"]))
+    assert {name: report(run)["settings"][name] for name in before} == before
+
+
+def test_rows_in_memory_outlast_several_retrainings():
+    test = [{"text": text, "label": label} for text, label in toy.rows(endings=[" mate"])]
+    search("train.csv", test=test, **FLAGS)
+    retrain(RUN, add=[{"text": text, "label": label} for text, label in toy.rows(["refund"])])
+    assert "refund" in retrain(RUN).manifest.intents and len(current_rows(RUN).test) == len(test)
+    with pytest.raises(UserError, match="keeps the run's seed"):
+        retrain(RUN, seed=1)
+
+
+def test_relabelling_reaches_test_rows_and_later_files_and_can_be_taken_back(capsys):
+    search("train.csv", test=toy.write_csv("test.csv", toy.rows(endings=[" mate"])), add="week.csv", **FLAGS)
+    files = Path("train.csv").read_bytes()
+    assert "renamed as 'songs'" in call(capsys, "relabel", RUN, "music", "songs")[1]
+    assert "is out of scope" in call(capsys, "relabel", RUN, "refund", OUT_OF_SCOPE_LABEL)[1]
+    model = retrain(RUN, add=toy.write_csv("later.csv", [("some jazz", "music")]))
+    rows = current_rows(RUN)
+    assert set(model.manifest.intents) == set(rows.test.intents) == {"greet", "weather", "songs"}
+    assert (rows.train.labels[-1], Path("train.csv").read_bytes()) == ("songs", files)
+    assert model.predict([toy.rows(["refund"])[0][0]])[0]["intent"] is None
+
+    for old, new, message in [("music", "x", "relabelled as 'songs'"), ("greet", "music", "Choose another")]:
+        status, _, err = call(capsys, "relabel", RUN, old, new)
+        assert status == 2 and message in err
+    assert "merged into" in call(capsys, "relabel", RUN, "songs", "greet")[1]
+    assert labels.history(RUN).renames == {"music": "greet", "songs": "greet", "refund": OUT_OF_SCOPE_LABEL}
+    call(capsys, "forget", RUN, "songs to greet")
+    assert "songs" in current_rows(RUN).train.intents
+
+
+def test_an_empty_run_trains_on_what_it_was_given():
+    labels.add(RUN, [Label("yo", ("greet",), "written"), Description("greet", "Says hello")], "sitting")
+    add_file(RUN, Path("train.csv"))
+    assert current_rows(RUN).train.descriptions == {"greet": "Says hello"}
+
+
+def test_an_earlier_releases_run_is_told_what_to_do(capsys):
+    shutil.copytree(next(Path(toy.__file__).parent.glob("formats/2/**/run.json")).parent, RUN)
+    for command in (["retrain", RUN], ["relabel", RUN, "a", "b"]):
+        status, _, err = call(capsys, *command)
+        assert status == 2 and "run DATA --out run" in err
+    assert "is not a run" in call(capsys, "retrain", "nowhere")[2] and not Path("nowhere").exists()
+
+
+def test_a_run_at_a_uri_remembers():
+    flags = FLAGS | {"out": RUN.absolute().as_uri()}
+    search("train.csv", add="week.csv", **flags)
+    assert "refund" in search("train.csv", **flags).manifest.intents
+    with pytest.raises(UserError, match="needs a local run"):
+        retrain(flags["out"])
+
+
+def test_calibrating_in_place_keeps_the_rows_as_a_random_sample(capsys):
+    search("train.csv", **FLAGS)
+    rows = toy.rows(endings=[" mate", " pal", " then"]) + [(text, "oos") for text, _ in toy.rows(["refund"])]
+    toy.write_csv("traffic.csv", rows)
+    for out, batches in (("elsewhere", 0), (RUN, 1), (RUN, 1)):
+        assert call(capsys, "calibrate", RUN, "traffic.csv", "--oos-label", "oos", "--out", out)[0] == 0
+        assert len(labels.batches(RUN)) == batches
+    assert retrain(RUN).predict([rows[-1][0]])[0]["intent"] is None
+    assert current_rows(RUN).train.picks.count("random") == len(rows) and "oos" not in intents()
