@@ -100,9 +100,8 @@ def recall(run: Path, **changes: Any) -> Recalled:
     config = Config.model_validate(_with_full_paths(config.model_dump(), [*folders, Path(), Path(search.folder)]))
 
     if "data" not in found:
-        return Recalled(
-            settings, config, replace(before, logs=read_named_logs(settings) or before.logs, is_recalled=True)
-        )
+        logs = read_named_logs(settings) or before.logs
+        return Recalled(settings, config, Given(before.source, before.splits, logs, is_recalled=True))
     given = read_given(settings)
     gone: dict[str, Any] = {name: getattr(before.splits, name, None) for name in now.keys() - found.keys()}
     splits = replace(given.splits, **{name: gone[name] for name in gone.keys() & {"test", "validation"}})

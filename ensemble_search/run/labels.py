@@ -200,13 +200,13 @@ def batches(run: Path, data: str | None = None) -> list[Batch]:
         return [Batch(*row)._replace(forgotten=bool(row[5])) for row in found]
 
 
-def history(run: Path, data: str | None = None) -> History:
-    """Read the edits that are in force for a DATA, by default that of the run's last search."""
+def history(run: Path, data: str | None = None, after: int = 0) -> History:
+    """Read the edits that are in force for a DATA, by default that of the run's last search, with ids above `after`."""
     with reading(run) as db:
         found = db.execute(
             "SELECT edits.id, batch, edits.time, edits.kind, body, logged FROM edits JOIN batches ON batches.id = batch"
-            " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) ORDER BY edits.id",
-            [data or fact(db, "data")],
+            " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) AND edits.id > ? ORDER BY edits.id",
+            [data or fact(db, "data"), after],
         ).fetchall()
         names = dict(db.execute("SELECT id, name FROM batches"))
     entries = [Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body, _ in found]

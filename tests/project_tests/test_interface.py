@@ -20,6 +20,9 @@ COMMANDS = {
     "run": "data --test --validation --out --preset --config --members --seed --metric --trials --time-limit --address "
     f"--device --factors --oos-label --reject-rate --no-entities --builtin --add --unlabelled --descriptions "
     f"--teacher --teacher-model --teacher-calls {READING} --mlflow",
+    "retrain": "run --address --add --unlabelled --teacher --teacher-model --teacher-calls",
+    "relabel": "run old new",
+    "forget": "run batch --undo",
     "predict": "model file --encoding --text-column --out --now --among --expect",
     "evaluate": f"model file --json --oos-label {READING}",
     "serve": "model --host --port --replicas --address --haproxy --standalone --log --log-days "
@@ -73,7 +76,7 @@ def test_commands_and_flags():
 
 
 def test_python_names():
-    assert ensemble_search.__all__ == ["Classifier", "Entity", "Prediction", "search"]
+    assert ensemble_search.__all__ == ["Classifier", "Entity", "Prediction", "retrain", "search"]
     assert [name for name in dir(ensemble_search.Classifier) if not name.startswith("_")] == [
         "intents",
         "load",
