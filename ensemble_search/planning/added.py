@@ -18,6 +18,7 @@ from ensemble_search.data.readers.catalog import Reader, reader_of
 from ensemble_search.data.tables.own_format import FURTHER_KEYS
 from ensemble_search.data.tables.table import Cells, ListCell, cell_at
 from ensemble_search.errors import UserError
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.planning.editing import Editor
 from ensemble_search.run.labels import Edit, FileBatch, Label, Memory, hashed
 from ensemble_search.storage.files import content_key
@@ -99,7 +100,8 @@ def as_batch(rows: Dataset, name: str, oos_label: str | None, pick: Pick) -> Fil
 
 
 def _edits(rows: Dataset, labels: Sequence[Label]) -> list[Edit]:
-    return [*map(Description._make, rows.descriptions.items()), *labels, *rows.lists]
+    values = [] if rows.values == Values() else [rows.values]
+    return [*map(Description._make, rows.descriptions.items()), *labels, *rows.lists, *values]
 
 
 def _with_kept_corrections(paths: Sequence[Origin]) -> Iterator[Origin]:
@@ -187,7 +189,7 @@ def _digest(rows: Dataset, oos_label: str | None, columns: _Columns) -> str:
     """Hash what a file says, whatever its name, its format and the order of its columns."""
     labels = (_label(rows, row, oos_label, "added") for row in range(len(rows)))
     said = [(each.text, each.intents, each.entities) for each in labels if each.intents is not None or each.entities]
-    lists = [each.model_dump() for each in rows.lists]
+    lists = [each.model_dump() for each in (*rows.lists, rows.values)]
     return content_key([said, lists, dict(rows.descriptions), sorted(columns.without_entities)])
 
 

@@ -8,6 +8,7 @@ from itertools import groupby, repeat
 
 from ensemble_search.data.dataset import Dataset, Description, Pick, ReadOptions, Splits
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label, separate_intents
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.run.labels import Deletion, Edit, History, Label, is_by_person, rank
 from trainables.entity_lists.entity_list import EntityList, merge_lists
 from trainables.spans import Spans
@@ -35,6 +36,7 @@ class Editor:
         self._given, self._several, self._renames = splits, options.multi_label, history.renames
         self.oos_label = options.oos_label or splits.oos_label or OUT_OF_SCOPE_LABEL
         self._descriptions, self._lists = dict(splits.train.descriptions), list(splits.train.lists)
+        self._values = splits.train.values
         self._deleted: set[str] = set()
         self._is_edited = False
         known = [*splits.train.intents, *(splits.validation.intents if splits.validation else ()), *self._descriptions]
@@ -71,6 +73,8 @@ class Editor:
                 self._named.update(self._present([edit.intent]))
             elif isinstance(edit, EntityList):
                 self._lists.append(edit)
+            elif isinstance(edit, Values):
+                self._values = Values.joined([self._values, edit])
         return done
 
     def splits(self) -> Splits:
@@ -78,9 +82,10 @@ class Editor:
         if not self._is_edited:
             return given
         train = self._dataset(given.train, self._train)
+        lists, descriptions = merge_lists(self._lists), self._present_descriptions()
         return replace(
             given,
-            train=replace(train, lists=merge_lists(self._lists), descriptions=self._present_descriptions()),
+            train=replace(train, lists=lists, descriptions=descriptions, values=self._values),
             validation=(given.validation and self._dataset(given.validation, self._validation)) or None,
             test=given.test and self._dataset(given.test, self._rows(given.test)),
         )

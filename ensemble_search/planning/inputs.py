@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,14 +10,13 @@ from ensemble_search.data.dataset import ReadOptions, Splits
 from ensemble_search.data.logs import Logs, read_logs
 from ensemble_search.data.memory import origin
 from ensemble_search.data.messages import counted, printable, some
-from ensemble_search.data.sources import load_splits
+from ensemble_search.data.sources import load_splits, read_descriptions
 from ensemble_search.planning.added import Added, with_added
+from ensemble_search.planning.described import leans_on_descriptions, with_description_rows
 from ensemble_search.planning.settings import Settings
 from ensemble_search.planning.unlabelled import Unlabelled, unlabelled_of
 from ensemble_search.run import messages
-from ensemble_search.run.labels import Memory, is_by_person
-
-_FEW_ROWS_AN_INTENT = 5
+from ensemble_search.run.labels import Memory
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,19 @@ class Data:
 def read_given(settings: Settings) -> Given:
     data = os.fspath(settings.data) if isinstance(settings.data, os.PathLike) else settings.data
     validation, test = (None if each is None else origin(each) for each in (settings.validation, settings.test))
-    splits = load_splits(data, validation, test, settings.reading)
+    splits = with_named_descriptions(load_splits(data, validation, test, settings.reading), settings)
     is_path = isinstance(data, str) and os.path.lexists(data)
     return Given(full_path(str(data)) if is_path else splits.name, splits, read_named_logs(settings))
+
+
+def with_named_descriptions(splits: Splits, settings: Settings) -> Splits:
+    if settings.descriptions is None:
+        return splits
+    return with_descriptions(splits, read_descriptions(origin(settings.descriptions), settings.reading))
+
+
+def with_descriptions(splits: Splits, descriptions: Mapping[str, str]) -> Splits:
+    return replace(splits, train=replace(splits.train, descriptions={**splits.train.descriptions, **descriptions}))
 
 
 def read_named_logs(settings: Settings) -> Logs | None:
@@ -94,10 +104,9 @@ def _wants_logged_messages(settings: Settings, splits: Splits) -> bool:
     Anyone can write to it, and its words would stay in the model. So it is used only where it gains most: for a
     teacher, or where descriptions stand in for rows.
     """
-    train = splits.train
-    rows = sum(map(is_by_person, train.picks)) if train.picks else len(train)
-    is_mostly_described = rows < _FEW_ROWS_AN_INTENT * len(train.descriptions)
-    return settings.unlabelled is None and (is_mostly_described or bool(getattr(settings, "teacher", None)))
+    if settings.unlabelled is not None:
+        return False
+    return bool(settings.teacher) or leans_on_descriptions(with_description_rows(splits).train)
 
 
 def _memory_notes(memory: Memory) -> list[str]:

@@ -18,7 +18,15 @@ from ensemble_search.errors import UserError, did_you_mean
 from ensemble_search.planning.added import as_batch, with_added
 from ensemble_search.planning.config import Config, read_config
 from ensemble_search.planning.editing import Editor
-from ensemble_search.planning.inputs import Data, Given, full_path, read_given, read_named_logs
+from ensemble_search.planning.inputs import (
+    Data,
+    Given,
+    full_path,
+    read_given,
+    read_named_logs,
+    with_descriptions,
+    with_named_descriptions,
+)
 from ensemble_search.planning.settings import RETRAIN_FLAGS, Settings, StrPath, checked, without_secrets
 from ensemble_search.progress import say
 from ensemble_search.run import copies, database, labels
@@ -99,16 +107,14 @@ def recall(run: Path, **changes: Any) -> Recalled:
     folders = [Path(each).parent for each in search.paths("config", run)[:1]] if "config" in found else []
     config = Config.model_validate(_with_full_paths(config.model_dump(), [*folders, Path(), Path(search.folder)]))
 
-    if "data" not in found:
-        logs = read_named_logs(settings) or before.logs
-        return Recalled(settings, config, Given(before.source, before.splits, logs, is_recalled=True))
-    given = read_given(settings)
-    gone: dict[str, Any] = {name: getattr(before.splits, name, None) for name in now.keys() - found.keys()}
-    splits = replace(given.splits, **{name: gone[name] for name in gone.keys() & {"test", "validation"}})
-    if "descriptions" in gone:
-        described = {**splits.train.descriptions, **before.splits.train.descriptions}
-        splits = replace(splits, train=replace(splits.train, descriptions=described))
-    return Recalled(settings, config, Given(before.source, splits, given.logs or before.logs, is_recalled=True))
+    if "data" in found:
+        given, gone = read_given(settings), now.keys() - found.keys()
+        splits = replace(given.splits, **{name: getattr(before.splits, name) for name in gone & {"test", "validation"}})
+        splits = with_descriptions(splits, before.splits.train.descriptions if "descriptions" in gone else {})
+        logs = given.logs
+    else:
+        splits, logs = with_named_descriptions(before.splits, settings), read_named_logs(settings)
+    return Recalled(settings, config, Given(before.source, splits, logs or before.logs, is_recalled=True))
 
 
 def current_rows(run: Path) -> Splits:

@@ -17,6 +17,7 @@ from ensemble_search.data.labels import normalise_label
 from ensemble_search.data.messages import quote
 from ensemble_search.data.spans import cleaned_spans
 from ensemble_search.errors import UserError
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
@@ -48,7 +49,7 @@ class Rename(NamedTuple):
     new: str
 
 
-Edit = Label | Deletion | Rename | Description | EntityList
+Edit = Label | Deletion | Rename | Description | EntityList | Values
 
 
 class Batch(NamedTuple):
@@ -256,7 +257,7 @@ def _require_room_for_feedback(db: sqlite3.Connection) -> None:
 
 
 def _dumped(edit: Edit) -> str:
-    return json.dumps(edit.model_dump() if isinstance(edit, EntityList) else edit)
+    return json.dumps(edit.model_dump() if isinstance(edit, EntityList | Values) else edit)
 
 
 def _loaded(kind: str, body: str) -> Edit:
@@ -265,8 +266,8 @@ def _loaded(kind: str, body: str) -> Edit:
         text, intents, pick, entities, line, template = fields
         spans = None if entities is None else tuple(Span(*span) for span in entities)
         return Label(text, None if intents is None else tuple(intents), pick, spans, line, template)
-    if kind == "EntityList":
-        return EntityList.model_validate(fields)
+    if kind in ("EntityList", "Values"):
+        return (Values if kind == "Values" else EntityList).model_validate(fields)
     edit: Edit = {"Deletion": Deletion, "Rename": Rename, "Description": Description}[kind](*fields)
     return edit
 
