@@ -29,8 +29,9 @@ def with_intent_phrases(task: Task) -> LabelledTexts:
     stem_counts = Counter(stems)
     with_rows = np.unique(task.objective.pairs(task.train.labels)[1])
     named = {task.intents[at]: phrases[at] for at in with_rows if phrases[at] and stem_counts[stems[at]] == 1}
-    labels = np.concatenate([task.train.labels, task.objective.targets(list(named), task.intents)])
-    return LabelledTexts([*task.train.texts, *named.values()], labels)
+    return task.train.followed_by(
+        LabelledTexts(list(named.values()), task.objective.targets(list(named), task.intents))
+    )
 
 
 def sparse_indicators(task: Task, rows: LabelledTexts) -> Sparse:

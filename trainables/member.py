@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
+
+import numpy as np
 
 from trainables.arrays import Flags, Floats, Halves, Ints, Targets
 from trainables.entity_lists.entity_list import EntityList
@@ -66,6 +68,19 @@ class LabelledTexts:
     """The targets of `Task.objective`."""
     spans: Sequence[Sequence[Span]] = ()
     """Each row's entities, if the task is a tagger's."""
+    weights: Floats | None = None
+    """How far each row's label is trusted, up to 1. None if all are fully. Only the cheap members heed it."""
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.texts), dtype=np.float32) if self.weights is None else self.weights
+
+    def followed_by(self, other: "LabelledTexts") -> "LabelledTexts":
+        """Append other rows. Spans are not kept."""
+        labels = np.concatenate([self.labels, other.labels])
+        return LabelledTexts(
+            [*self.texts, *other.texts], labels, weights=np.append(self.row_weights, other.row_weights)
+        )
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,12 @@ class Task:
     """In a refit, how many epochs the same recipe took when it had rows to watch. There are then none."""
     unlabelled: Sequence[str] = ()
     """Texts for a recipe that `reads_unlabelled`. They include no row that it will be judged on."""
+    outside: LabelledTexts | None = None
+    """Rows that are out of scope, if there are any, for a recipe that `learns_out_of_scope`."""
+
+    def with_outside_rows(self) -> Self:
+        """Move the out-of-scope rows into `train`, where they have no intent."""
+        return replace(self, train=self.train.followed_by(self.outside), outside=None) if self.outside else self
 
     def indicators(self, rows: LabelledTexts) -> Flags:
         """Mark which intents each row has, (rows, intents)."""
@@ -269,6 +290,11 @@ class Recipe(Frozen, ABC):
     @property
     def measures_closeness(self) -> bool:
         """Whether its top logit falls as a text moves away from the training texts."""
+        return False
+
+    @property
+    def learns_out_of_scope(self) -> bool:
+        """Whether `fit` learns from `Task.outside`, so that texts like those rows get a lower top logit."""
         return False
 
     @property

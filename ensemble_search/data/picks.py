@@ -11,6 +11,8 @@ from trainables.text import normalise
 
 UNCHECKED: tuple[Pick, ...] = ("feedback", "llm", "description")
 """These are not the owner's labels of real texts. They train, and are never held out to choose or score by."""
+UNCHECKED_WEIGHTS: dict[Pick, float] = {"feedback": 0.5, "llm": 0.5}
+"""What such a label counts for in training, where the owner's counts for 1."""
 TRAFFIC: tuple[Pick, ...] = ("random", "added")
 """These stand for real traffic, and so place the rejection rule."""
 

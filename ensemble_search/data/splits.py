@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 
 from ensemble_search.data.dataset import Dataset, Splits, joined
+from ensemble_search.data.picks import TRAFFIC, UNCHECKED, UNCHECKED_WEIGHTS, picked
 from ensemble_search.errors import UserError
-from trainables.arrays import Flags, Ints, Targets
+from trainables.arrays import Flags, Floats, Ints, Targets
 from trainables.member import LabelledTexts, Shape
 from trainables.objective import ONE_INTENT, UNSEEN, AnyObjective, Label, Objective, SeveralIntents, names_of
 from trainables.text import normalise, units
@@ -27,24 +28,40 @@ class Rows:
     intents: tuple[str, ...]
     texts: list[str]
     labels: Targets
-    """Rows that have an unseen intent, or are out of scope, are never trained on."""
+    """Rows that have an unseen intent are never trained on."""
     groups: Ints
     """Rows with the same normalised text or template share a group, and a group is never split."""
     folds: Ints
-    """The fold that predicts each row. All out-of-scope rows are in fold 0, which every member has."""
+    """The fold that predicts each row, or NEVER_HELD_OUT."""
     objective: AnyObjective = ONE_INTENT
+    unchecked: Flags | None = None
+    """The rows that only train, as their labels are not the owner's. None if there are none."""
+    weights: Floats | None = None
+    """What each row counts for in training. None if all count for 1."""
 
     @classmethod
     def held_out(cls, known: Dataset, trained: int, oos_label: str | None, share: float, seed: int) -> Self:
-        """Hold out one fold: the rows from `trained` on whose texts are new or, failing those, a share of the rest."""
+        """Hold out one fold: the rows from `trained` on whose texts are new or, failing those, a share of the rest.
+
+        Half of the out-of-scope training rows join them and, if any of those is traffic, half of the other traffic.
+        """
         whole = cls.unsplit(known, trained, oos_label)
         labels, groups, folds = whole.labels, whole.groups, whole.folds
         validation = np.arange(len(labels)) >= trained
         repeated = validation & np.isin(groups, groups[~validation])
-        if (validation & ~repeated & whole.objective.known(labels)).any():
-            folds[validation & ~repeated] = 0
-        else:
-            folds[carve(np.flatnonzero(~validation), labels, groups, share, seed, whole.objective)] = 0
+        folds[validation & ~repeated] = 0
+        training, inside = whole.checked(np.flatnonzero(~validation)), whole.objective.in_scope(labels)
+        if not (validation & ~repeated & whole.objective.known(labels)).any():
+            folds[carve(training, labels, groups, share, seed, whole.objective)] = 0
+        outside = whole._outside_groups(seed)
+        folds[np.isin(groups, outside[np.isin(outside, groups[training])][::2])] = 0
+        traffic = picked(known, TRAFFIC)
+        if (traffic & ~inside).any():
+            # Half of those in scope too, so that the fold has traffic's own mix. Every intent keeps a text.
+            spare = carve(np.flatnonzero(~validation & (folds < 0)), labels, groups, 1, seed, whole.objective)
+            wanted = int((traffic & inside).sum() // 2 - (traffic & inside & (folds == 0)).sum())
+            taken = np.random.default_rng(seed).permutation(spare[traffic[spare]])[: max(0, wanted)]
+            folds[np.isin(groups, groups[taken])] = 0
         return whole._split(folds, ~repeated)
 
     @classmethod
@@ -52,7 +69,7 @@ class Rows:
         """Deal each intent's texts over `count` folds. An intent's only text stays in training."""
         whole = cls.unsplit(known, len(known), oos_label)
         labels, groups, objective = whole.labels, whole.groups, whole.objective
-        inside = np.flatnonzero(objective.known(labels))
+        inside = whole.checked(np.flatnonzero(objective.known(labels)))
         rows, intents = objective.pairs(labels)
         pairs = np.unique(np.stack([intents, groups[rows]]), axis=1)
         only = pairs[1, np.bincount(pairs[0])[pairs[0]] == 1]
@@ -68,6 +85,8 @@ class Rows:
         # That may have emptied a fold, and folds are numbered without gaps.
         dealt = group_folds >= 0
         group_folds[dealt] = np.unique(group_folds[dealt], return_inverse=True)[1]
+        outside = whole._outside_groups(seed)
+        group_folds[outside] = np.arange(len(outside)) % max(1, group_folds.max() + 1)
         return whole._split(group_folds[groups], np.ones(len(labels), dtype=bool))
 
     @classmethod
@@ -83,16 +102,27 @@ class Rows:
             )
         targets = objective.targets(labels, intents, oos_label)
         folds = np.full(len(labels), NEVER_HELD_OUT)
-        return cls(intents, list(known.texts), targets, _groups(known), folds, objective)
+        rows = cls(intents, list(known.texts), targets, _groups(known), folds, objective)
+        if not (unchecked := picked(known, UNCHECKED)).any():
+            return rows
+        weights = np.array([UNCHECKED_WEIGHTS.get(pick, 1) for pick in known.picks], dtype=np.float32)
+        return replace(rows, unchecked=unchecked, weights=weights)
+
+    def _outside_groups(self, seed: int) -> Ints:
+        """Shuffle the groups that hold nothing but out-of-scope rows, and may be held out."""
+        inside = self.objective.in_scope(self.labels)
+        groups = np.setdiff1d(self.groups[self.checked(np.flatnonzero(~inside))], self.groups[inside])
+        return np.random.default_rng([seed, 2]).permutation(groups)
 
     def _split(self, folds: Ints, usable: Flags) -> Self:
         """Assign the folds, and take the rows that are not `usable` out of training and selection."""
+        if self.unchecked is not None:
+            folds[self.unchecked] = NEVER_HELD_OUT
         if not (folds[self.objective.known(self.labels)] >= 0).any():
             raise UserError(
                 "No row can be held out to judge the models, because no intent has two different texts. "
                 "Add examples; all that are filled in from one template count as one."
             )
-        folds[~self.objective.in_scope(self.labels)] = 0
         # A validation row that repeats a training text neither trains nor selects.
         labels = self.labels.copy()
         labels[~usable] = UNSEEN
@@ -107,16 +137,31 @@ class Rows:
         """Find the rows that may be trained on when these folds are held out."""
         return np.flatnonzero(self.objective.known(self.labels) & ~np.isin(self.folds, folds))
 
+    def out_of_scope(self, held_out: tuple[int, ...]) -> Ints:
+        """Find the out-of-scope rows that may be trained on when these folds are held out."""
+        return np.flatnonzero(~self.objective.in_scope(self.labels) & ~np.isin(self.folds, held_out))
+
+    def places(self, rows: Ints) -> Ints:
+        """Find where those of the rows that are held out come among all that are, taken fold after fold."""
+        order = np.argsort(self.folds, kind="stable")
+        return np.flatnonzero(np.isin(order[self.folds[order] >= 0], rows))
+
+    def checked(self, rows: Ints) -> Ints:
+        """Keep the rows that may be judged by."""
+        return rows if self.unchecked is None else rows[~self.unchecked[rows]]
+
     def watch(self, rows: Ints, seed: int, share: float, most: int) -> Ints:
         """Pick rows for early stopping, or none if they would be too few to judge by. Each seed gets others."""
-        watch = carve(rows, self.labels, self.groups, min(share, most / len(rows)), seed, self.objective)
+        rows = self.checked(rows)
+        watch = carve(rows, self.labels, self.groups, min(share, most / max(1, len(rows))), seed, self.objective)
         return watch if len(watch) >= _MIN_WATCH_ROWS else watch[:0]
 
     def examples(self, rows: Ints) -> LabelledTexts:
-        return LabelledTexts([self.texts[row] for row in rows.tolist()], self.labels[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return LabelledTexts([self.texts[row] for row in rows.tolist()], self.labels[rows], weights=weights)
 
     def fingerprint(self, rows: Ints | None = None) -> str:
-        """Hash the texts and labels of these rows, or of all, in order."""
+        """Hash the texts, labels and weights of these rows, or of all, in order."""
         return hashlib.sha256((self._row_hashes if rows is None else self._row_hashes[rows]).tobytes()).hexdigest()
 
     def shape(self, rows: int) -> Shape:
@@ -126,6 +171,9 @@ class Rows:
     @cached_property
     def _row_hashes(self) -> np.ndarray:
         lines = (f"{label} {text}" for label, text in zip(self.labels.tolist(), self.texts, strict=True))
+        if self.weights is not None:
+            pairs = zip(lines, self.weights.tolist(), strict=True)
+            lines = (line if weight == 1 else f"{weight}x {line}" for line, weight in pairs)
         return np.array([hashlib.sha256(line.encode(errors="replace")).digest() for line in lines], dtype="V32")
 
     @cached_property

@@ -79,6 +79,7 @@ def _task(job: Job, data: TrainingData, split: JobRows, encoders: Encoders) -> T
         objective=data.rows.objective,
         epochs=job.epochs,
         unlabelled=data.logs if job.recipe.reads_unlabelled else (),
+        outside=data.rows.examples(split.outside) if len(split.outside) else None,
     )
     if job.recipe.tags and (entities := data.entities):
         train = replace(task.train, spans=[entities.spans[row] for row in split.train.tolist()])

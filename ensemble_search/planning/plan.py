@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.languages import Languages
 from ensemble_search.model.entities.kinds import Values
+from ensemble_search.data.picks import TRAFFIC, picked
 from ensemble_search.planning.candidates import Grid
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.presets import PRESETS, Preset
@@ -23,6 +26,8 @@ EncoderSizes = Mapping[str, EncoderSize]
 
 # A training is some ten passes over the rows, each of which is as much work as predicting them three times.
 _PREDICTIONS_PER_TRAINING = 30
+_MOST_TRAFFIC = 5000
+"""Rejection is fitted to so many of the latest rows of traffic."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +66,20 @@ class Plan:
         must_tune = bool(self.config.trials) or has_own_space
         return Grid.of(self.data.rows, self.settings.seed, in_folds=self.preset.in_folds, must_tune=must_tune)
 
-    @property
+    @cached_property
     def selection(self) -> SelectionSettings:
         rate = self.settings.reject_rate
         has_cascade = self.preset.rule == "mean" and self.config.cascade
+        rows = self.data.rows
+        has_choice = len(rows.intents) > 1 or self.known.has_rows_without_intent
+        by_default = self.settings.oos_label is not None or (self.preset.rejects and has_choice)
         return SelectionSettings(
             rule=self.preset.rule,
             max_disagreement=self.config.max_disagreement if has_cascade else None,
-            rejects=self.settings.oos_label is not None if rate is None else rate > 0,
+            rejects=by_default if rate is None else rate > 0,
             reject_rate=rate,
             metric=self.settings.metric,
+            traffic=tuple(rows.places(np.flatnonzero(picked(self.known, TRAFFIC))[-_MOST_TRAFFIC:]).tolist()),
         )
 
     def recorded(self) -> dict[str, Any]:

@@ -39,6 +39,8 @@ class Preset:
     in_folds: bool
     """Whether members are judged out of fold, rather than on one set of held-out rows."""
     size: Size = "compact"
+    rejects: bool = True
+    """Whether its models reject unfamiliar texts without being asked to."""
     time_limit: float | None = None
     promise: Mapping[str, float] = field(default_factory=dict)
     """About the weight that a member is expected to get if it is the first of its kind; 1 if it is not listed. It
@@ -71,7 +73,7 @@ _PAPER = PresetRound(tuple(ARCHITECTURES), every_seed=True, trials=0, taggers=("
 
 PRESETS = {
     "compact": Preset((_PAPER,), rule="vote", in_folds=False),
-    "paper": Preset((_PAPER,), rule="vote", in_folds=False, size="paper"),
+    "paper": Preset((_PAPER,), rule="vote", in_folds=False, size="paper", rejects=False),
     "fast": Preset((PresetRound(_FAST, every_seed=True, trials=0, taggers=_FAST_TAGGERS),), rule="mean", in_folds=True),
     "best": Preset(
         (

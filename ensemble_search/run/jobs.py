@@ -79,6 +79,8 @@ class JobRows:
     train: Ints
     watch: Ints
     predict: Ints
+    outside: Ints
+    """The out-of-scope rows that it learns from."""
 
 
 @dataclass(frozen=True)
@@ -133,20 +135,23 @@ class TrainingData:
         if job.keeps == "score":
             watch = rows.watch(usable, job.seed, _TUNING_SHARE, _MOST_TUNED_ON)
             if not len(watch):
-                watch = carve(usable, rows.labels, rows.groups, _TUNING_SHARE_OF_FEW, job.seed, rows.objective)
+                watch = carve(
+                    rows.checked(usable), rows.labels, rows.groups, _TUNING_SHARE_OF_FEW, job.seed, rows.objective
+                )
             predict = watch
         elif job.keeps == "guesses" and self.leans_on_descriptions and job.recipe.shared_encoder:
             watch = predict = usable[:0]
         elif job.keeps == "guesses":
             share = min(_GUESSING_SHARE, _MOST_GUESSED_BY / len(usable))
-            watch = carve(usable, rows.labels, rows.groups, share, job.seed, rows.objective)
+            watch = carve(rows.checked(usable), rows.labels, rows.groups, share, job.seed, rows.objective)
             predict = usable[:0]
         else:
             watches = job.recipe.needs_watch_rows and not job.epochs
             watch = rows.watch(usable, job.seed, _WATCH_SHARE, _MOST_WATCHED) if watches else usable[:0]
             held_out = np.flatnonzero(np.isin(rows.folds, job.held_out))
             predict = held_out if job.held_out else usable[:: math.ceil(len(usable) / _PROBE_ROWS)]
-        return JobRows(np.setdiff1d(usable, watch), watch, predict)
+        outside = rows.out_of_scope(job.held_out) if job.recipe.learns_out_of_scope else usable[:0]
+        return JobRows(np.setdiff1d(usable, watch), watch, predict, outside)
 
     def inputs(self, job: Job, sources: Mapping[str, str]) -> dict[str, Any]:
         """Describe as JSON all that the job's result depends on. `sources` has each encoder's and file's hash."""
@@ -154,13 +159,14 @@ class TrainingData:
         factors = self.factors if recipe.uses_factors else None
         entities = self.entities if recipe.tags else None
         reads_logs = job.teachers or job.guesses or (recipe.reads_unlabelled and self.logs)
+        read = [split.train, split.watch, split.predict, *([split.outside] if len(split.outside) else [])]
         return {
             "job": job.model_dump(mode="json", exclude={"name", "held_out"}),
             "intents": self.rows.intents,
             "language": self.language,
             "factors": factors.model_dump(mode="json", exclude={"draft"}) if factors else None,
             "sources": [sources[name] for name in (recipe.pretrained, *recipe.files) if name],
-            "rows": [self.rows.fingerprint(rows) for rows in (split.train, split.watch, split.predict)],
+            "rows": [self.rows.fingerprint(rows) for rows in read],
             "entities": [entities.fingerprint(rows) for rows in (split.train, split.watch)] if entities else None,
             "has_roles": any(kind.role for kind in entities.tags.kinds) if entities else False,
             "logs": self._logs_digest if reads_logs else None,

@@ -92,6 +92,8 @@ class SelectionSettings(Frozen):
     rejects: bool = False
     reject_rate: float | None = None
     metric: MetricName | None = None
+    traffic: tuple[int, ...] = ()
+    """The rows that stand for real traffic, by their places among the held-out rows, taken fold after fold."""
 
 
 class PoolMember(Frozen):

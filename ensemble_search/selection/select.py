@@ -7,7 +7,7 @@ from ensemble_search.planning.plan import Plan
 from ensemble_search.selection.entities.judge import KnownRows
 from ensemble_search.selection.entities.taggers import TaggerChoice, choose_taggers
 from ensemble_search.selection.held_out import HeldOut
-from ensemble_search.selection.intents.choice import ChosenPolicy, choose
+from ensemble_search.selection.intents.choice import ChosenPolicy, HeldOutAnswers, choose, held_out_answers
 from ensemble_search.selection.intents.exhaustive import Scorer
 from ensemble_search.selection.intents.votes import VoteScores, score_votes
 
@@ -19,6 +19,7 @@ class Selection:
     intents: ChosenPolicy
     entities: TaggerChoice | None
     """None if the search is not for entities."""
+    answers: HeldOutAnswers
 
     @property
     def winners(self) -> set[str]:
@@ -40,7 +41,9 @@ def select(held_out: HeldOut, plan: Plan, score_subsets: Scorer) -> Selection:
     """Choose both tracks on the same rows. The intents go first, since a tagger may heed the predicted intent."""
     votes = score_votes(held_out.pool, score_subsets)
     intents = choose(votes, plan.selection)
+    answers = held_out_answers(held_out.pool, intents.policy, plan.selection)
     if plan.data.entities is None:
-        return Selection(votes, intents, None)
+        return Selection(votes, intents, None, answers)
     predicted = held_out.pool.decide(intents.policy)
-    return Selection(votes, intents, choose_taggers(held_out, predicted, KnownRows.of(plan, held_out.tagged_rows)))
+    taggers = choose_taggers(held_out, predicted, KnownRows.of(plan, held_out.tagged_rows))
+    return Selection(votes, intents, taggers, answers)

@@ -36,6 +36,7 @@ def finetune(source: Path, target: Path, task: Task, schedule: Schedule, scale: 
     torch.manual_seed(task.seed)
     network = CosineClassifier(folder, intent_means(encoder, task), scale)
     del encoder
+    task = task.with_outside_rows()
     if not len(task.watch.labels):
         # The loop would score every training row after each epoch, which costs a third of the training.
         step = math.ceil(len(task.train.labels) / _STAND_IN_WATCH_ROWS)

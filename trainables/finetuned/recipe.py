@@ -89,6 +89,10 @@ class FinetunedRecipe(FinetunedSettings):
         save_head(head, folder, task, self.encoder)
         return FinetunedMember(folder, task.device, self.encoder in task.encoders.exact, scratch)
 
+    @property
+    def learns_out_of_scope(self) -> bool:
+        return True
+
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> FinetunedMember:
         return FinetunedMember(folder, device, self.encoder in encoders.exact)
 

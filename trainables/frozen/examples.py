@@ -10,7 +10,7 @@ from trainables.arrays import Floats
 from trainables.encoders.pooling import unit
 from trainables.frozen.centres import group_means
 from trainables.intent_names import sparse_indicators, with_intent_phrases
-from trainables.member import Task
+from trainables.member import LabelledTexts, Task
 
 _EVEN_ROWS = 30
 """That all columns spread alike counts for as much as this many rows."""
@@ -29,6 +29,12 @@ class EmbeddedRows:
         vectors = task.encoders.embed(encoder, rows.texts)
         self.origin: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.vectors = vectors - self.origin
+        self.weights = rows.row_weights
+        self.outside = task.outside or LabelledTexts([], rows.labels[:0])
+        """The out-of-scope rows. They are no part of the other fields, and so shape no axis."""
+        self.outside_vectors = (
+            task.encoders.embed(encoder, self.outside.texts) - self.origin if task.outside else vectors[:0].copy()
+        )
         self.rows_per_intent = np.bincount(self.indicators.indices, minlength=len(task.intents))
 
     @property

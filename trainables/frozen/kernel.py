@@ -15,6 +15,10 @@ from trainables.frozen.words import SharedWords
 _BALANCE = 0.15
 _SCORE_NOISE = 0.08
 _LOGIT_SCALE = 2.0
+_NEAREST_OUTSIDE = 0.5
+"""So much of a text's cosine with the closest out-of-scope row counts against its being in scope."""
+_DOUBTED_RIDGE = 0.5
+"""A row of weight w has (1 / w - 1) times this added to its ridge. The plain ridge is too small to outvote a label."""
 _UNMERGED_ROWS, _ROWS_PER_FURTHER_CENTRE = 4096, 4
 _BLOCK = 512
 _HALVED = ("axes", "centres", "means", "weights")
@@ -38,21 +42,32 @@ class KernelHead:
     means: Floats
     """(intents, kept axes): each intent's direction. Empty if intents do not compete."""
     weights: Floats
-    """(centres, intents)"""
+    """(centres, intents), and a last column for being out of scope if any centre is."""
     sharpness: Floats
     """(1,)"""
     words: SharedWords | None
     """None if the stored head has none."""
+    outside: int = 0
+    """So many of the last centres are out of scope."""
+
+    @property
+    def intents(self) -> int:
+        return self.weights.shape[1] - bool(self.outside)
 
     @classmethod
     def fit(cls, data: EmbeddedRows, sharpness: float, ridge: float, shrinkage: float, limit: int) -> Self:
         from scipy.linalg import cho_factor, cho_solve
+        from scipy.sparse import block_diag
 
         axes = data.whitening(shrinkage)
         axes = _rounded(axes / np.abs(axes).max())
         points = unit(data.vectors @ axes)
         means = _rounded(unit(data.indicators.T @ points)) if data.objective.competing else points[:0].copy()
-        groups = merge_rows(points, data.objective.strata(data.labels), centre_count(len(points), limit))
+        strata, inside, outside = data.objective.strata(data.labels), len(points), len(data.outside_vectors)
+        if outside:
+            points = np.concatenate([points, unit(data.outside_vectors @ axes)])
+            strata = np.append(strata, np.full(outside, strata.max() + 1))
+        groups = merge_rows(points, strata, centre_count(len(points), limit))
         merging = group_means(groups)
         centres = _rounded(merging @ points)
         del points
@@ -61,34 +76,40 @@ class KernelHead:
         # So the kernel reaches further, and a name, which shows its intent whole, has a higher target.
         sharpness /= data.intents_per_row
         targets = data.indicators.copy()
-        targets.data[targets.indptr[len(groups) - data.names] :] *= data.intents_per_row
+        targets.data[targets.indptr[inside - data.names] :] *= data.intents_per_row
         # The ridge holds a rare intent's scores down most, so its target is a little higher.
-        heights = (data.rows_per_intent.clip(min=1) * len(data.rows_per_intent) / len(groups)) ** -_BALANCE
+        heights = (data.rows_per_intent.clip(min=1) * len(data.rows_per_intent) / inside) ** -_BALANCE
         targets.data *= heights[targets.indices]
+        if outside:
+            targets = block_diag([targets, np.ones((outside, 1), dtype=np.float32)], format="csr")
 
         gram = np.zeros((len(centres), len(centres)), dtype=np.float32)  # only its upper triangle is read
         for start in range(0, len(gram), _BLOCK):
             block = slice(start, start + _BLOCK)
             gram[block, start:] = _kernel(centres[block] @ centres[start:].T, sharpness)
-        words, self_overlap = SharedWords.fit(data.texts, merging, gram)
+        words, self_overlap = SharedWords.fit([*data.texts, *data.outside.texts], merging, gram)
         # A centre stands for several rows, so its target is that much surer. A single row gains the ridge.
-        gram[np.diag_indices(len(gram))] += (1 + self_overlap - gram.diagonal() + ridge) / np.bincount(groups)
+        doubts = _DOUBTED_RIDGE * (merging @ (1 / np.append(data.weights, data.outside.row_weights) - 1))
+        gram[np.diag_indices(len(gram))] += (1 + self_overlap - gram.diagonal() + ridge + doubts) / np.bincount(groups)
         # The transpose is the same matrix in LAPACK's order, so it is factorised where it lies.
         factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
         weights = cho_solve(factor, (merging @ targets).toarray(order="F"), overwrite_b=True, check_finite=False)
         del gram, factor
         weights = _rounded(np.ascontiguousarray(weights))
-        return cls(data.origin, axes, centres, means, weights, np.array([sharpness], dtype=np.float32), words)
+        stored_sharpness = np.array([sharpness], dtype=np.float32)
+        return cls(data.origin, axes, centres, means, weights, stored_sharpness, words, len(np.unique(groups[inside:])))
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray]) -> Self:
         own = {name: arrays.pop(name).astype(np.float32, copy=False) for name in ("origin", "sharpness", *_HALVED)}
-        return cls(**own, words=SharedWords.of(arrays, len(own["centres"])) if arrays else None)
+        outside = int(arrays.pop("outside", np.zeros(1)).item())
+        return cls(**own, words=SharedWords.of(arrays, len(own["centres"])) if arrays else None, outside=outside)
 
     def arrays(self) -> dict[str, np.ndarray]:
         halved = {name: getattr(self, name).astype(np.float16) for name in _HALVED}
         words = self.words.arrays() if self.words else {}
-        return {"origin": self.origin, "sharpness": self.sharpness, **halved, **words}
+        outside = {"outside": np.array([self.outside])} if self.outside else {}
+        return {"origin": self.origin, "sharpness": self.sharpness, **halved, **words, **outside}
 
     @property
     def multiply_adds(self) -> int:
@@ -98,17 +119,18 @@ class KernelHead:
     def logits(self, vectors: Floats, texts: Sequence[str]) -> Floats:
         points = unit((vectors - self.origin) @ self.axes)[:, : self.centres.shape[1]]
         cosines = points @ self.centres.T  # (texts, centres)
-        nearest = cosines.max(axis=1)
+        inside = len(self.centres) - self.outside
+        nearest = cosines[:, :inside].max(axis=1) - _NEAREST_OUTSIDE * cosines[:, inside:].max(axis=1, initial=0)
         likeness = _kernel(cosines, self.sharpness.item())
         if self.words:
             self.words.add_overlaps(texts, likeness)
-        scores = likeness @ self.weights
+        scores, outside = np.split(likeness @ self.weights, [self.intents], axis=1)
         # The scores estimate probabilities, so their logits are a logarithm, bent to pass through 0 where noise rules.
         logits: Floats = np.arcsinh(scores / _SCORE_NOISE)
         logits *= _LOGIT_SCALE
         if not len(self.means):
             return logits
-        closeness = nearest + (points @ self.means.T).max(axis=1)
+        closeness = nearest + (points @ self.means.T).max(axis=1) - outside.sum(axis=1)
         # One term for all intents changes no probability, and makes the top logit a sign of being in scope.
         return logits + (closeness + scores.max(axis=1) - logits.max(axis=1))[:, None]
 

@@ -77,6 +77,10 @@ class FrozenRecipe(Recipe):
         return self.encoder
 
     @property
+    def learns_out_of_scope(self) -> bool:
+        return self.head == "kernel"
+
+    @property
     def measures_closeness(self) -> bool:
         return self.head == "kernel"
 
@@ -91,7 +95,7 @@ class FrozenMember:
 
     def logits(self, texts: Sequence[str]) -> Floats:
         vectors = self._encoders.embed(self._encoder, texts)
-        logits = np.empty((len(texts), self._head.weights.shape[1]), dtype=np.float32)
+        logits = np.empty((len(texts), self._head.intents), dtype=np.float32)
         for start in range(0, len(texts), _CHUNK):
             some = slice(start, start + _CHUNK)
             logits[some] = self._head.logits(vectors[some], texts[some])

@@ -48,9 +48,12 @@ class OneIntent(Objective):
         return targets
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        """Compute the cross-entropy. A row that is out of scope should make all intents equally likely."""
         from torch.nn import functional
 
-        return functional.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
+        logits = logits.float()
+        own = functional.cross_entropy(logits, targets.clamp(min=0), reduction="none", label_smoothing=smoothing)
+        return own.where(targets >= 0, logits.logsumexp(dim=1) - logits.mean(dim=1)).mean()
 
     def loss_and_gradient(self, logits: Floats, indicators: Flags) -> tuple[float, Floats]:
         logits -= logits.max(axis=1, keepdims=True)

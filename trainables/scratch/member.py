@@ -57,6 +57,7 @@ class ScratchMember:
 
     @classmethod
     def fit(cls, recipe: ScratchSettings, task: Task) -> Self:
+        task = task.with_outside_rows()
         member, rows = cls.untrained(recipe, task)
         loop.train(member.network, rows, member.encode(tokenise(task.watch.texts)), task, recipe.schedule)
         return member

@@ -16,6 +16,10 @@ class ScratchRecipe(ScratchSettings):
 
         return ScratchMember.fit(self, task)
 
+    @property
+    def learns_out_of_scope(self) -> bool:
+        return True
+
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> Member:
         from trainables.scratch.member import ScratchMember
 

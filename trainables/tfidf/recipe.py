@@ -39,9 +39,10 @@ class TfidfRecipe(Recipe):
     def fit(self, task: Task) -> TfidfMember:
         from trainables.tfidf.svm import fit_svm
 
-        train = with_intent_phrases(task)
+        train = with_intent_phrases(task.with_outside_rows())
         ngrams, rows = Ngrams.fit(train.texts, self.words, self.characters, _MAX_NGRAMS)
-        weights = fit_svm(rows, sparse_indicators(task, train), self.c, _MAX_WEIGHTS, self._epochs(len(train.texts)))
+        penalties = self.c * train.row_weights
+        weights = fit_svm(rows, sparse_indicators(task, train), penalties, _MAX_WEIGHTS, self._epochs(len(train.texts)))
         return TfidfMember(ngrams, SparseRows.rounded(weights))
 
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> TfidfMember:
@@ -54,6 +55,10 @@ class TfidfRecipe(Recipe):
     @property
     def space(self) -> Space:
         return {"words": Range(1, 3), "characters": Range(3, 6), "c": Range(0.2, 10.0, log=True)}
+
+    @property
+    def learns_out_of_scope(self) -> bool:
+        return True
 
     def _epochs(self, rows: int) -> int:
         """Choose the number of passes. Among many rows most repeat what others have taught, so fewer will do."""

@@ -38,15 +38,17 @@ class _Block:
     gram: Floats
     """The dual's Hessian, (block, block)."""
     step: float
+    ridges: Floats
+    """(block, 1)"""
 
 
-def fit_svm(rows: csr_array, targets: csr_array, c: float, limit: int, epochs: int) -> csr_array:
+def fit_svm(rows: csr_array, targets: csr_array, c: float | Floats, limit: int, epochs: int) -> csr_array:
     """Fit the weights, (features, intents), of which at most `limit` are not zero. A score is `row @ weights - 1`.
 
     The offset is fixed, so a text that resembles no training text sits on every intent's negative margin, and so does
-    every text for an intent that has no rows.
+    every text for an intent that has no rows. `c` is the penalty on errors, for all rows or for each.
     """
-    ridge = 1 / (2 * c)
+    ridges = np.broadcast_to(1 / (2 * c), rows.shape[0]).astype(np.float32)
     rng = np.random.default_rng(0)
     intents = targets.shape[1]
     parts = []
@@ -54,8 +56,8 @@ def fit_svm(rows: csr_array, targets: csr_array, c: float, limit: int, epochs: i
         group = targets[:, some].astype(bool).toarray()
         order = rng.permutation(_rows_that_matter(rows, group))
         pieces = np.array_split(order, math.ceil(len(order) / _BLOCK))
-        blocks = [_block(rows[piece], group[piece], ridge) for piece in pieces]
-        parts.append(_keep_largest(_descend_by_blocks(blocks, ridge, epochs), limit * group.shape[1] // intents))
+        blocks = [_block(rows[piece], group[piece], ridges[piece]) for piece in pieces]
+        parts.append(_keep_largest(_descend_by_blocks(blocks, epochs), limit * group.shape[1] // intents))
     return hstack(parts, format="csr")
 
 
@@ -75,18 +77,20 @@ def _rows_that_matter(rows: csr_array, group: Flags) -> Ints:
     return np.argsort(-likeness, kind="stable")[:wanted]
 
 
-def _block(rows: csr_array, own: Flags, ridge: float) -> _Block:
+def _block(rows: csr_array, own: Flags, ridges: Floats) -> _Block:
     common, rare = rows[:, :_COMMON].toarray(), rows[:, _COMMON:]
     columns, positions = np.unique(rare.indices, return_inverse=True)
     compact = csr_array((rare.data, positions.astype(np.int32), rare.indptr), shape=(len(own), len(columns)))
     transposed = compact.T.tocsr()
-    gram = common @ common.T + (compact @ transposed).toarray() + np.float32(ridge) * np.eye(len(own), dtype=np.float32)
+    gram = common @ common.T + (compact @ transposed).toarray() + np.diag(ridges)
     # No entry is negative, so a few power iterations bound the largest eigenvalue from above (Collatz-Wielandt).
     vector = gram @ gram.sum(axis=1)
-    return _Block(own, common, rare, columns, transposed, gram, 1 / float((gram @ vector / vector).max()))
+    return _Block(
+        own, common, rare, columns, transposed, gram, 1 / float((gram @ vector / vector).max()), ridges[:, None]
+    )
 
 
-def _descend_by_blocks(blocks: list[_Block], ridge: float, epochs: int) -> Floats:
+def _descend_by_blocks(blocks: list[_Block], epochs: int) -> Floats:
     first = blocks[0]
     weights = np.zeros((first.common.shape[1] + first.rare.shape[1], first.own.shape[1]), dtype=np.float32)
     common, rare = np.split(weights, [_COMMON])
@@ -96,7 +100,7 @@ def _descend_by_blocks(blocks: list[_Block], ridge: float, epochs: int) -> Float
     for _ in range(epochs):
         for position in rng.permutation(len(blocks)):
             block, old = blocks[position], duals[position]
-            gradient = block.common @ common + block.rare @ rare + ridge * old - np.float32(2) * block.own
+            gradient = block.common @ common + block.rare @ rare + block.ridges * old - np.float32(2) * block.own
             duals[position] = _solve(block, old, gradient, np.where(block.own, np.float32(1), np.float32(-1)))
             change = duals[position] - old
             common += block.common.T @ change

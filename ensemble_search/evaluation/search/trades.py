@@ -2,12 +2,9 @@
 
 from typing import Literal
 
-import numpy as np
-
-from ensemble_search.evaluation.rows import oos_label_of
 from ensemble_search.evaluation.search.result import SearchResult
 from ensemble_search.evaluation.statistics import Rate
-from ensemble_search.selection.intents.adapting import LEAST_KNOWN_ROWS, LEAST_ROWS, Traffic, cross_fitted_answers
+from ensemble_search.selection.intents.adapting import Traffic, cross_fitted_answers
 from trainables.value import Frozen
 
 _REJECT_RATES = (0, 0.04, 0.1, 0.2, 0.3, 0.5)
@@ -30,9 +27,9 @@ def find_trades(result: SearchResult) -> Trades | None:
     """Calibrate on the test rows, or else the select rows, at each reject rate. Give None if there is no choice."""
     policy = result.manifest.policy
     on_test = result.test.traffic if result.test else None
-    traffic = on_test or _select_traffic(result)
+    traffic = on_test or Traffic.of(result.votes.pool, policy.members)
     rows = len(traffic.gold)
-    if rows < LEAST_ROWS or policy.objective.known(traffic.gold).sum() < LEAST_KNOWN_ROWS:
+    if not traffic.is_enough(policy.objective):
         return None
     listed: list[Trade] = []
     for rate, right in zip(_REJECT_RATES, cross_fitted_answers(policy, traffic, _REJECT_RATES), strict=True):
@@ -43,12 +40,3 @@ def find_trades(result: SearchResult) -> Trades | None:
         if right.all():
             break
     return Trades(source="test" if on_test else "select", listed=listed) if len(listed) > 1 else None
-
-
-def _select_traffic(result: SearchResult) -> Traffic:
-    """Join the held-out logits of the select rows in scope and of those out of scope."""
-    pool, manifest = result.votes.pool, result.manifest
-    members, label = manifest.policy.members, oos_label_of(manifest)
-    outside = pool.objective.targets([label] * len(pool.outside[members[0]]), manifest.intents, label)
-    logits = {name: np.concatenate([pool.logits[name], pool.outside[name]]) for name in members}
-    return Traffic(pool.entries, logits, np.concatenate([pool.gold, outside]))

@@ -11,11 +11,17 @@ from ensemble_search.run.records import MemberInfo
 from ensemble_search.selection.intents.pool import MIN_CALIBRATION_ROWS, Pool, View, blocks
 from ensemble_search.selection.intents.rejection import separating_weights, threshold_between, with_familiarity
 from trainables.arrays import Flags, Floats, Ints, Targets
-from trainables.logistic import sigmoid
+from trainables.logistic import fit_logistic
+from trainables.objective import Objective
 
 LEAST_ROWS = 10
 LEAST_KNOWN_ROWS = 5
 """The fewest rows to adapt to: in all, and with the policy's own intents."""
+FEW_OF_A_KIND = 10
+"""Fewer out-of-scope rows than this are too few to lower a threshold by."""
+_MOST_OUTSIDE_ODDS = 3
+"""Out-of-scope rows count for at most so many times those in scope. A file with more is rarely a sample of traffic."""
+_PRIOR_SLOPE, _SLOPE_PENALTY = 2.0, 0.3
 _FOLDS = 10
 _LEAKED = 0.002
 """The share of rows on which an early exit may overrule the full ensemble."""
@@ -39,6 +45,17 @@ class Traffic:
     entries: tuple[MemberInfo, ...]
     logits: Mapping[str, Floats]
     gold: Targets
+
+    @classmethod
+    def of(cls, pool: Pool, members: Sequence[str], chosen: Flags | None = None) -> Self:
+        """Take a pool's rows, or the `chosen` ones: those in scope, and then the others."""
+        inside, outside = (slice(None), slice(None)) if chosen is None else np.split(chosen, [len(pool.gold)])
+        logits = {name: np.concatenate([pool.logits[name][inside], pool.outside[name][outside]]) for name in members}
+        return cls(pool.entries, logits, np.concatenate([pool.gold[inside], pool.outside_gold[outside]]))
+
+    def is_enough(self, objective: Objective) -> bool:
+        """Tell whether there are enough rows to adapt to."""
+        return len(self.gold) >= LEAST_ROWS and objective.known(self.gold).sum() >= LEAST_KNOWN_ROWS
 
     @property
     def intents(self) -> int:
@@ -151,12 +168,20 @@ def _with_thresholds(policy: Policy, answers: Sequence[_StageAnswers], weight: f
     last, full = policy.stages[-1], answers[-1]
     assert last.detector
     scores = full.features @ [1, weight]
+    bad = full.answered & full.wants_none
     if goal.target_accuracy is not None:
         threshold = _threshold_for_accuracy(scores[full.answered], full.right[full.answered], goal.target_accuracy)
+    elif goal.reject_rate == 0:
+        threshold = None
     elif goal.reject_rate is not None:
         threshold = threshold_between(np.sort(scores[full.inside]), np.sort(scores[~full.inside]), goal.reject_rate)
     else:
-        threshold = _threshold_for_serving(scores, full.right, full.answered & full.wants_none)
+        threshold = _threshold_for_serving(scores, full.right, bad, int(full.inside.sum()))
+        # Rows that show little or nothing to reject do not take away the rejection that the policy has.
+        if last.detector.threshold is not None and (threshold is None or bad.sum() < FEW_OF_A_KIND):
+            weight = last.detector.certainty_weight
+            raised = _threshold_for_serving(full.features @ [1, weight], full.right, bad, int(full.inside.sum()))
+            threshold = max(last.detector.threshold, -np.inf if raised is None else raised)
     detector = last.detector.model_copy(update={"threshold": threshold, "certainty_weight": weight})
     rejected = ~detector.accepts(full.score, full.certainty)
     early = [_with_stricter_exit(*pair, rejected) for pair in zip(policy.stages[:-1], answers[:-1], strict=True)]
@@ -179,19 +204,24 @@ def _certainty_weight(answers: _StageAnswers, goal: Goal) -> float:
     return float(certainty / closeness)
 
 
-def _threshold_for_serving(scores: np.ndarray, good: Flags, bad: Flags) -> float | None:
+def _threshold_for_serving(scores: np.ndarray, good: Flags, bad: Flags, in_scope: int) -> float | None:
     """Find the threshold that serves the most rows rightly, or None if rejecting gains nothing.
 
-    Each row is blurred over its neighbours, the less so the more rows there are, so that luck does not decide.
+    That is where a logistic curve makes `good` and `bad` rows equally likely, which luck moves less than their counts.
     """
-    if not bad.any():
+    if not (bad.any() and good.any()):
         return None
-    blur = (scores.std() + 1e-3) * len(scores) ** (-1 / 3)
-    worth = good.astype(float) - bad
-    thresholds = np.linspace(scores.min() - blur, scores.max(), 256)
-    gains = np.array([worth @ sigmoid((scores - at) / blur) for at in thresholds])
-    best = float(thresholds[gains.argmax()])
-    return best if worth[scores < best].sum() < 0 else None
+    centre, spread = scores.mean(), scores.std() + 1e-3
+    weights = good + bad * min(1.0, _MOST_OUTSIDE_ODDS * in_scope / bad.sum())
+    slope, intercept = fit_logistic(
+        ((scores - centre) / spread)[:, None],
+        good,
+        prior=[_PRIOR_SLOPE, 0],
+        penalty=[_SLOPE_PENALTY, 1e-3],
+        row_weights=weights,
+    )
+    threshold = float(centre - spread * intercept / slope) if slope > 0 else -np.inf
+    return threshold if scores.min() < threshold < scores[good].max() else None
 
 
 def _threshold_for_accuracy(scores: np.ndarray, right: Flags, target: float) -> float | None:
@@ -229,5 +259,6 @@ def _with_temperatures(policy: Policy, traffic: Traffic) -> Policy:
         own = known & (decision.stages == position)
         rows = own if own.sum() >= MIN_CALIBRATION_ROWS else known
         factor = objective.fit_temperature(logits[rows], traffic.gold[rows])
+        factor **= rows.sum() / (rows.sum() + LEAST_KNOWN_ROWS)  # a few rows move it only part of the way
         stages.append(stage.model_copy(update={"temperature": stage.temperature * factor}))
     return policy.with_stages(*stages)

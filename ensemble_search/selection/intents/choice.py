@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from ensemble_search.model.policy import Mean, Policy, Stage, Vote
 from ensemble_search.run.records import SelectionSettings
+from ensemble_search.selection.intents.adapting import Goal, Traffic, adapt, cross_fitted
 from ensemble_search.selection.intents.cascade import build_cascade
 from ensemble_search.selection.intents.pool import Pool, blocks
-from ensemble_search.selection.intents.rejection import detector_members, fit_detector, with_familiarity
+from ensemble_search.selection.intents.rejection import (
+    detector_members,
+    fit_detector,
+    with_default_threshold,
+    with_familiarity,
+)
 from ensemble_search.selection.intents.votes import VoteScores
 from ensemble_search.selection.intents.weights import MeanFitter
-from trainables.arrays import Flags, Targets
+from trainables.arrays import Flags, Ints, Targets
 from trainables.objective import Marks
 
 
@@ -29,6 +36,17 @@ class ChosenPolicy:
     """The cross-fitted guesses that `estimate` judges."""
     marks: Marks
     """Those guesses' marks, by the metric that the search aims at."""
+
+
+@dataclass(frozen=True)
+class HeldOutAnswers:
+    """How the policy serves each held-out row, in scope or not, without its own label."""
+
+    rows: Ints
+    """Positions among the known rows."""
+    gold: Targets
+    guesses: Targets
+    rejected: Flags
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,17 @@ def choose(votes: VoteScores, terms: SelectionSettings) -> ChosenPolicy:
         rule, view = fitter.rule(members), fitter.cross_fitted()
     policy = _policy_for(pool, rule, members, terms)
     return ChosenPolicy(policy, pool.is_right(view.guesses), pool.best_single(), view.guesses, pool.marks(view))
+
+
+def held_out_answers(pool: Pool, policy: Policy, terms: SelectionSettings) -> HeldOutAnswers:
+    """Answer the pool's rows as served. A row of traffic is rejected or not by a rule that was fitted without it."""
+    decisions = chain(pool.decisions(policy), pool.decisions(policy, outside=True))
+    guesses, rejected = map(np.concatenate, zip(*((each.guesses, each.rejected) for each in decisions), strict=True))
+    unadapted = _before_traffic(pool, policy.stages[-1].rule, list(pool.entry), terms)
+    if terms.rejects and (traffic := _traffic(pool, unadapted, terms)):
+        rejected[np.isin(pool.places, terms.traffic)] = cross_fitted(unadapted, traffic, _goal(terms)).rejected
+    rows, gold = np.append(pool.rows, pool.outside_rows), np.concatenate([pool.gold, pool.outside_gold])
+    return HeldOutAnswers(rows, gold, guesses, rejected)
 
 
 def options(votes: VoteScores, terms: SelectionSettings, shipped: Policy | None = None) -> list[Option]:
@@ -88,14 +117,33 @@ def _scored_option(pool: Pool, policy: Policy) -> Option:
 
 def _policy_for(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], terms: SelectionSettings) -> Policy:
     """Give a rule its detector, its early exits and its calibration, using only `allowed` members."""
-    last = Stage(rule=rule)
-    if terms.rejects:
-        members = detector_members(pool, rule, allowed, may_add_encoder=True)
-        last = Stage(rule=rule, detector=fit_detector(pool, rule, members, terms.reject_rate))
-    policy = pool.policy(last)
+    policy = _before_traffic(pool, rule, allowed, terms)
+    if terms.rejects and (traffic := _traffic(pool, policy, terms)):
+        policy = adapt(policy, traffic, _goal(terms))  # first, since the early exits must agree with its rejections
     if terms.max_disagreement is not None:
-        policy = build_cascade(pool, last, allowed, terms.max_disagreement)
-    return with_familiarity(pool, _with_temperatures(pool, policy), allowed)
+        policy = build_cascade(pool, policy.stages[-1], allowed, terms.max_disagreement)
+    policy = with_familiarity(pool, _with_temperatures(pool, policy), allowed)
+    traffic = _traffic(pool, policy, terms)
+    return adapt(policy, traffic, _goal(terms)) if traffic else policy
+
+
+def _before_traffic(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], terms: SelectionSettings) -> Policy:
+    """Make the policy of one stage, which rejects by what all the pool's rows show."""
+    if not terms.rejects:
+        return pool.policy(Stage(rule=rule))
+    members = detector_members(pool, rule, allowed, may_add_encoder=True)
+    stage = Stage(rule=rule, detector=fit_detector(pool, rule, members, terms.reject_rate))
+    return pool.policy(with_default_threshold(pool, stage) if terms.reject_rate is None else stage)
+
+
+def _traffic(pool: Pool, policy: Policy, terms: SelectionSettings) -> Traffic | None:
+    """Take the pool's rows that stand for real traffic, if they are enough to adapt to."""
+    traffic = Traffic.of(pool, policy.members, np.isin(pool.places, terms.traffic))
+    return traffic if traffic.is_enough(pool.objective) else None
+
+
+def _goal(terms: SelectionSettings) -> Goal:
+    return Goal(reject_rate=terms.reject_rate if terms.rejects else 0)
 
 
 def _with_temperatures(pool: Pool, policy: Policy) -> Policy:

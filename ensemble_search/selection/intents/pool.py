@@ -72,6 +72,10 @@ class Pool:
     """Each row's position in the table that it came from."""
     outside: Mapping[str, Floats]
     """The same as `logits`, for rows that are out of scope. There may be none."""
+    outside_gold: Targets
+    outside_rows: Ints
+    places: Ints
+    """Where the rows in scope, and then the others, came among those that the pool was made from."""
     objective: AnyObjective = ONE_INTENT
     goal: MetricName | None = None
     """The metric that the search was asked for, if any."""
@@ -97,6 +101,9 @@ class Pool:
             gold=gold[inside],
             rows=rows[inside],
             outside={name: scores[~inside] for name, scores in logits.items()},
+            outside_gold=gold[~inside],
+            outside_rows=rows[~inside],
+            places=np.argsort(~inside, kind="stable"),
             objective=objective,
             goal=goal,
         )

@@ -4,13 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ensemble_search.model.policy import Detector, Mean, Policy, Stage, Vote
+from ensemble_search.model.policy import Detector, Mean, Policy, Stage, Vote, log_odds
 from ensemble_search.selection.intents.pool import Pool
 from trainables.logistic import fit_logistic
 
 _CONFIDENCE_SHARE = 0.15
 _PRIOR_ROWS = 20
 _MOST_REJECTED = 0.1
+_LOST = 0.018
+"""Unless it is told otherwise, a model gives up this share of right answers, and one standard error more.
+
+That allowance is for small data, whose shipped model knows far more texts than the fold models that are measured.
+"""
+_CERTAINTY_SHARE = 0.5
+"""Unless it is told otherwise, certainty counts for so much beside familiarity, each by its own spread."""
 _SHARES = np.linspace(0, 1, 101)
 
 
@@ -40,6 +47,24 @@ def fit_detector(pool: Pool, rule: Mean | Vote, members: Sequence[str], rate: fl
         confidence_weight=float(weights[-1]),
         threshold=threshold_between(np.sort(inside @ weights), np.sort(outside @ weights), rate),
     )
+
+
+def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
+    """Make a stage reject the texts that are least familiar and least sure, as far as that loses few right answers.
+
+    Out-of-scope rows raise the threshold if that tells them better from the rest, and never lower it.
+    """
+    assert stage.detector
+    views = pool.view(stage.rule), pool.view(stage.rule, outside=True)
+    inside, outside = (stage.detector.score(pool.tops(bool(side)), view.confidence) for side, view in enumerate(views))
+    weight = _CERTAINTY_SHARE * inside.std() / max(1.0, log_odds(views[0].certainty).std())
+    inside, outside = inside + weight * log_odds(views[0].certainty), outside + weight * log_odds(views[1].certainty)
+    won, possible = pool.objective.tallies(views[0].guesses, pool.gold)
+    lost = won[inside.argsort()].cumsum() / max(1, possible.sum())
+    rate = min(_MOST_REJECTED, np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))))
+    threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in (rate, None))
+    detector = stage.detector.model_copy(update={"threshold": threshold, "certainty_weight": float(weight)})
+    return stage.model_copy(update={"detector": detector})
 
 
 def with_familiarity(pool: Pool, policy: Policy, allowed: Sequence[str]) -> Policy:

@@ -52,7 +52,7 @@ def guess(judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Seq
         flags = objective.indicators(labels[kept], len(task.intents))
         return Guesses(rows=rows[kept].tolist(), intents=[np.flatnonzero(each).tolist() for each in flags])
 
-    labelled = LabelledTexts([*task.train.texts, *watch.texts], np.concatenate([task.train.labels, watch.labels]))
+    labelled = task.train.followed_by(watch)
     # With more labels than logs, neither the rows that were set aside nor the logs make the guesses any better.
     if len(familiar) > len(labelled.texts):
         whole, texts = replace(task, train=labelled), [logs[row] for row in familiar.tolist()]
@@ -100,5 +100,4 @@ def with_guesses(task: Task, logs: Sequence[str], guesses: Guesses) -> Task:
     """Add the guessed texts of the logs to the task's training rows."""
     names = [tuple(task.intents[at] for at in each) for each in guesses.intents]
     labels = task.objective.targets([each[0] if len(each) == 1 else each for each in names], task.intents)
-    texts = [*task.train.texts, *(logs[row] for row in guesses.rows)]
-    return replace(task, train=LabelledTexts(texts, np.concatenate([task.train.labels, labels])))
+    return replace(task, train=task.train.followed_by(LabelledTexts([logs[row] for row in guesses.rows], labels)))
