@@ -19,6 +19,8 @@ from trainables.text import normalise, units
 NEVER_HELD_OUT = -1
 
 _MIN_WATCH_ROWS = 20
+_FEW_OUTSIDE = 5
+"""Fewer out-of-scope texts than this are all in fold 0, which every member predicts."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Rows:
         if not (validation & ~repeated & whole.objective.known(labels)).any():
             folds[carve(training, labels, groups, share, seed, whole.objective)] = 0
         outside = whole._outside_groups(seed)
-        folds[np.isin(groups, outside[np.isin(outside, groups[training])][::2])] = 0
+        outside = outside[np.isin(outside, groups[training])]
+        folds[np.isin(groups, outside if len(outside) < _FEW_OUTSIDE else outside[::2])] = 0
         traffic = picked(known, TRAFFIC)
         if (traffic & ~inside).any():
             # Half of those in scope too, so that the fold has traffic's own mix. Every intent keeps a text.
@@ -86,7 +89,8 @@ class Rows:
         dealt = group_folds >= 0
         group_folds[dealt] = np.unique(group_folds[dealt], return_inverse=True)[1]
         outside = whole._outside_groups(seed)
-        group_folds[outside] = np.arange(len(outside)) % max(1, group_folds.max() + 1)
+        spread_over = 1 if len(outside) < _FEW_OUTSIDE else max(1, group_folds.max() + 1)
+        group_folds[outside] = np.arange(len(outside)) % spread_over
         return whole._split(group_folds[groups], np.ones(len(labels), dtype=bool))
 
     @classmethod

@@ -87,14 +87,18 @@ def test_select_writes_a_stored_runs_winner_again(name, copy_of):
     assert Classifier.load("selected").predict(texts) == Classifier.load(run).predict(texts)
 
 
-def test_a_run_whose_algorithms_are_unchanged_resumes_with_nothing_redone(copy_of, capsys):
+def test_a_run_resumes_with_nothing_redone_but_what_now_learns_its_out_of_scope_rows(copy_of, capsys):
     name = "f70260d/intents"
     run = copy_of(name)
     before, jobs = stored_results(run), len(report(run)["jobs"])
     search(**SEARCHES[name], out=run)
-    assert (trained_now(run), len(report(run)["jobs"])) == ([], jobs)
-    assert stored_results(run) == before
-    assert "trained again" not in capsys.readouterr().err
+    redone = trained_now(run)
+    assert len(report(run)["jobs"]) == jobs
+    assert "tfidf on all rows" in redone
+    assert "tfidf fold 1" not in redone  # which holds them all out
+    assert all(name.startswith(("tfidf", "guesses")) or name.endswith("with the logs") for name in redone)
+    assert before.items() <= stored_results(run).items()
+    assert "trained again: whatever the out-of-scope rows" in capsys.readouterr().err
 
 
 def test_taggers_are_reused_unless_they_now_reorder_phrases_with_roles(copy_of, capsys):
@@ -115,7 +119,7 @@ def test_members_whose_algorithm_has_changed_are_trained_again_and_no_file_is_lo
     run = copy_of("2219fbc/run")
     before = stored_results(run)
     search(**SEARCHES["2219fbc/run"], out=run)
-    assert "trained again: tfidf; small-kernel; large-logistic; the tuning" in capsys.readouterr().err
+    assert "trained again: tfidf; small-kernel; large-logistic; whatever the out" in capsys.readouterr().err
     assert {"tfidf on all rows", "small-kernel on all rows", "large-logistic on all rows"} <= set(trained_now(run))
     assert before.items() <= stored_results(run).items()
     assert verify(run / "previous").id == IDS["2219fbc/run/model"]

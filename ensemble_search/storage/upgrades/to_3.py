@@ -114,6 +114,8 @@ def _run_record(record: Fields) -> Fields:
             each["tagging"]["counts_role_doubt"] = False
         if any(role for each in taggings for _, role, _ in each["tagging"]["tags"]["kinds"]):
             outdated += [each["entry"]["name"] for each in taggers if each["recipe"]["family"] in _REORDERING_FAMILIES]
+        if record["finished"]["subject"].get("oos_label"):
+            outdated.append("whatever the out-of-scope rows now take part in")
     elif began_in_format_1:
         outdated.append("any tfidf or frozen member")
 
