@@ -9,8 +9,8 @@ import numpy as np
 
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.languages import Languages
-from ensemble_search.model.entities.kinds import Values
 from ensemble_search.data.picks import TRAFFIC, picked
+from ensemble_search.model.entities.kinds import Values
 from ensemble_search.planning.candidates import Grid
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.presets import PRESETS, Preset

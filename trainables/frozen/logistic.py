@@ -23,10 +23,6 @@ class LogisticHead:
     """(width, intents)"""
     bias: Floats
 
-    @property
-    def intents(self) -> int:
-        return len(self.bias)
-
     @classmethod
     def fit(cls, data: EmbeddedRows, c: float, shrinkage: float) -> Self:
         objective = data.objective

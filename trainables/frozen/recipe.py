@@ -88,6 +88,7 @@ class FrozenRecipe(Recipe):
 class FrozenMember:
     def __init__(self, encoder: str, encoders: SharedEncoders, head: Head) -> None:
         self._encoder, self._encoders, self._head = encoder, encoders, head
+        self._intents = head.intents if isinstance(head, KernelHead) else head.weights.shape[1]
 
     @property
     def cost(self) -> float:
@@ -95,7 +96,7 @@ class FrozenMember:
 
     def logits(self, texts: Sequence[str]) -> Floats:
         vectors = self._encoders.embed(self._encoder, texts)
-        logits = np.empty((len(texts), self._head.intents), dtype=np.float32)
+        logits = np.empty((len(texts), self._intents), dtype=np.float32)
         for start in range(0, len(texts), _CHUNK):
             some = slice(start, start + _CHUNK)
             logits[some] = self._head.logits(vectors[some], texts[some])
