@@ -15,13 +15,20 @@ from ensemble_search.evaluation.wording import listed, percent
 from ensemble_search.model.classifier import Classifier, member_logits
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.run.records import MemberInfo
-from ensemble_search.selection.intents.adapting import LEAST_KNOWN_ROWS, LEAST_ROWS, Goal, Traffic, adapt, cross_fitted
+from ensemble_search.selection.intents.adapting import (
+    FEW_OF_A_KIND,
+    LEAST_KNOWN_ROWS,
+    LEAST_ROWS,
+    Goal,
+    Traffic,
+    adapt,
+    cross_fitted,
+)
 from trainables.arrays import Targets
 from trainables.objective import Label, names_of
 from trainables.value import Frozen
 
 _ENOUGH_ROWS = 100
-_ENOUGH_OF_A_KIND = 10
 _MOST_TRAINED_ON = 0.2
 
 
@@ -96,10 +103,14 @@ def calibrate(classifier: Classifier, dataset: Dataset, goal: Goal, oos_label: s
     warnings = _row_warnings(manifest, dataset, before, oos_label) + _goal_warnings(goal, before, after)
     if goal == Goal() and not policy.rejects:
         why = "No row is out of scope" if before.in_scope.all() else "Rejecting gains nothing on these rows"
-        change = ", though the old one did" if manifest.policy.rejects else ""
         warnings.append(
-            f"{why}, so the new model rejects nothing{change}. To reject "
+            f"{why}, so the new model rejects nothing. To reject "
             "texts, give rows with an --oos-label, or --target-accuracy, or --reject-rate."
+        )
+    elif goal == Goal() and before.in_scope.all():
+        warnings.append(
+            "No row is out of scope, so the new model rejects what the old one did. To change that, give rows with "
+            "an --oos-label, or --target-accuracy, or --reject-rate."
         )
     figures = CalibrationFigures(
         rows=len(gold),
@@ -171,7 +182,7 @@ def _row_warnings(manifest: Manifest, dataset: Dataset, rows: ScoredRows, oos_la
             f"{count} rows are too few for a steady result, as the wide intervals show. Label {_ENOUGH_ROWS} or more."
         )
     for kind, some in ("in scope", count - outside), ("out of scope", outside):
-        if 0 < some < _ENOUGH_OF_A_KIND:
+        if 0 < some < FEW_OF_A_KIND:
             warnings.append(f"The rows that are {kind} are too few to place a threshold well: {some}. Label more.")
     if oos_label and not outside:
         warnings.append(f"No row has the --oos-label {oos_label!r}.{did_you_mean(oos_label, dataset.intents)}")

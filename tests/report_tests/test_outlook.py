@@ -91,7 +91,7 @@ def test_a_model_that_rejects_says_how_often():
     assert f"It declines to answer {caught} in 100 texts that fit no intent, and " in outlook(report).details
     few = report.select.rejection.model_copy(update={"out_of_scope_recall": Rate.of(np.ones(2, dtype=bool))})
     report = report.model_copy(update={"select": report.select.model_copy(update={"rejection": few})})
-    assert "100 in 100 texts that fit no intent (judged on only 2), and " in outlook(report).details
+    assert "2 of the 2 texts that fit no intent (too few to judge by), and " in outlook(report).details
 
 
 @pytest.mark.parametrize(("count", "advice"), [(30, "so expect less"), (6, "only labelled traffic can tell")])

@@ -19,6 +19,7 @@ from ensemble_search.evaluation.search.papers import Paper, paper_figures
 from ensemble_search.evaluation.search.result import SearchResult
 from ensemble_search.evaluation.search.tagging import TaggingFigures, tagged_select_rows, tagging_figures
 from ensemble_search.evaluation.search.trades import Trades, find_trades
+from ensemble_search.evaluation.search.traffic import TrafficFigures
 from ensemble_search.evaluation.search.tuning import StudyFigures
 from ensemble_search.evaluation.search.verdict import ScoredOn, Verdict, judge
 from ensemble_search.evaluation.search.winner import Cascade, Point, Winner, cascade_of, frontier, winner_of
@@ -32,6 +33,7 @@ from trainables.text import normalise
 from trainables.value import Frozen
 
 REPORT_FORMAT = 1
+FEW_TO_JUDGE_BY = 20
 _MOST_ERRORS = 2000
 _MOST_RIGHT_ANSWERS = 1000
 _FEW_SELECT_ROWS = 100
@@ -51,6 +53,11 @@ class Headline(Sparse):
     micro_f1_interval: tuple[float, float] | None = None
     metric: Figure | None = None
     """Only if the search was asked for one."""
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether its rows are enough for an estimate. report.json holds it either way."""
+        return self.rows >= FEW_TO_JUDGE_BY
 
     @property
     def score(self) -> tuple[float, float, float]:
@@ -99,6 +106,7 @@ class Report(Sparse):
     name: str
     credit: str | None
     headline: Headline
+    traffic: TrafficFigures | None = None
     verdict: Verdict
     winner: Winner
     estimate: Rate
@@ -176,6 +184,7 @@ def build_report(result: SearchResult) -> Report:
         name=result.name,
         credit=result.credit,
         headline=headline,
+        traffic=result.traffic,
         verdict=verdict,
         winner=winner,
         estimate=Rate.of(result.choice.estimate),
@@ -187,7 +196,7 @@ def build_report(result: SearchResult) -> Report:
         data=data,
         drift=result.drift,
         reject_rate=result.selection.reject_rate,
-        trades=find_trades(result) if shown.has_choice else None,
+        trades=find_trades(result) if shown.has_choice and headline.is_shown else None,
         cascade=cascade_of(result, on_select.inside()),
         test=test,
         select=select,

@@ -7,6 +7,7 @@ from typing import Any, Self
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.evaluation.search.drift import Drift, measure_drift
 from ensemble_search.evaluation.search.final_test import FinalTest
+from ensemble_search.evaluation.search.traffic import TrafficFigures, traffic_figures
 from ensemble_search.evaluation.search.tuning import StudyFigures, study_figures
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.manifest import Manifest
@@ -61,6 +62,7 @@ class SearchResult:
     drift: Drift | None = None
     """None unless the search guessed labels for logs."""
     studies: tuple[StudyFigures, ...] = ()
+    traffic: TrafficFigures | None = None
 
     @classmethod
     def of(
@@ -100,6 +102,7 @@ class SearchResult:
             taggers=selection.entities,
             drift=measure_drift(classifier, logs) if logs and trained.log_familiarity else None,
             studies=tuple(study_figures(each, plan.data) for each in trained.studies),
+            traffic=traffic_figures(plan.known, selection.answers, plan.data.rows.objective),
         )
 
     @property

@@ -6,12 +6,15 @@ from typing import NamedTuple
 from ensemble_search.data.messages import counted
 from ensemble_search.evaluation.metrics import Evaluation
 from ensemble_search.evaluation.search.drift import Drift
-from ensemble_search.evaluation.search.figures import Report
+from ensemble_search.evaluation.search.figures import FEW_TO_JUDGE_BY, Report
+from ensemble_search.evaluation.search.traffic import LEAST_MESSAGES, TrafficFigures
+from ensemble_search.evaluation.statistics import Rate
 from ensemble_search.model.policy import UNFAMILIAR
 
 # Logs are said to have drifted beyond twice the unfamiliar share that the training data's own texts have.
 _DRIFTED = 2 * UNFAMILIAR
-_FEW_TO_JUDGE_BY = 20
+_REAL_BOT = "one real bot that promised 94 in 100 served 72 of its users' messages rightly"
+"""The development bot, as `benchmarks/launch.py` measures it."""
 
 
 class Outlook(NamedTuple):
@@ -22,17 +25,49 @@ class Outlook(NamedTuple):
 
 
 def outlook(report: Report) -> Outlook:
-    sentences = [*_entity_sentences(report), *_rejection_sentences(report.shown)]
+    if report.traffic and report.select.has_choice:
+        return _outlook_on_traffic(report, report.traffic)
+    sentences = _entity_sentences(report)
+    if report.headline.is_shown:
+        sentences += _rejection_sentences(report.shown)
+    elif report.shown.rejection:
+        sentences.append("It declines to answer texts that are unlike its examples.")
     if report.select.has_choice:
         title, *details = _intent_sentences(report) + sentences
     else:
         title, *details = *sentences, report.verdict.title
     data = "the training data and the test file" if report.test else "the training data"
-    return Outlook(title, " ".join(details), f"This holds only for texts like {data}. {_traffic(report.drift)}")
+    holds = f"This holds only for texts like {data}. " if report.headline.is_shown or report.entities else ""
+    return Outlook(title, " ".join(details), holds + _traffic(report.drift))
+
+
+def _outlook_on_traffic(report: Report, traffic: TrafficFigures) -> Outlook:
+    served = traffic.served
+    details = [
+        f"That was estimated from {counted(served.rows, 'labelled message')} kept out of training, "
+        f"{_range(served.low, served.high)}"
+    ]
+    if traffic.in_scope_served:
+        details.append(f"It rightly answers {_share(traffic.in_scope_served, 'that it is meant for')}.")
+    if traffic.out_of_scope_rejected:
+        details.append(f"It declines {_share(traffic.out_of_scope_rejected, 'that fit no intent')}.")
+    if report.headline.is_shown:
+        texts = "the test file" if report.headline.source == "test" else "all your labelled examples"
+        details.append(f"On {texts}, its best guess is right for {_in_100(report.headline.accuracy)}.")
+    limit = "This holds for new texts while your traffic stays as it is."
+    if traffic.source == "added":
+        limit = "This takes the rows that you added for a random sample of your traffic, and holds only if they are."
+    title = f"Expect about {_in_100(served.value)} real messages to be served rightly."
+    return Outlook(title, " ".join([*details, *_entity_sentences(report)]), limit)
 
 
 def _intent_sentences(report: Report) -> list[str]:
-    headline, (low, high) = report.headline, report.headline.interval
+    headline = report.headline
+    if not headline.is_shown:
+        return [
+            "There are too few examples to say how well it does.",
+            f"It could be judged on only {counted(headline.rows, 'text')}, and an estimate takes {FEW_TO_JUDGE_BY}.",
+        ]
     right = "all their intents right" if report.shown.multi_label else "the right intent"
     share = "nearly all" if headline.accuracy >= 0.995 else f"about {_in_100(headline.accuracy)}"
     source = f"measured on {counted(headline.rows, 'test text')}"
@@ -40,7 +75,7 @@ def _intent_sentences(report: Report) -> list[str]:
         source = f"estimated from {counted(headline.rows, 'example')} kept out of training"
     sentences = [
         f"Expect {share} texts to get {right}.",
-        f"That was {source}, so the true figure may be anywhere from {floor(100 * low)} to {ceil(100 * high)} in 100.",
+        f"That was {source}, {_range(*headline.interval)}",
     ]
     if (asked := headline.metric) and asked.name not in ("accuracy", "exact match"):
         sentences.append(f"Its {asked.name}, which the search aimed at, is {asked.short}.")
@@ -64,25 +99,38 @@ def _rejection_sentences(shown: Evaluation) -> list[str]:
     if not (rejection := shown.rejection):
         return []
     kinds = {"that fit no intent": rejection.out_of_scope_recall, "that it is meant for": rejection.in_scope_rejected}
-    shares = []
-    for kind, rate in kinds.items():
-        if rate:
-            doubt = f" (judged on only {rate.rows})" if rate.rows < _FEW_TO_JUDGE_BY else ""
-            shares.append(f"{_in_100(rate.value)} texts {kind}{doubt}")
-    return [f"It declines to answer {', and '.join(shares)}."]
+    shares = [_share(rate, kind) for kind, rate in kinds.items() if rate]
+    sentences = [f"It declines to answer {', and '.join(shares)}."]
+    if rejection.in_scope_rejected and rejection.in_scope_rejected.count:
+        lost = shown.correct - (rejection.answered_accuracy.count if rejection.answered_accuracy else 0)
+        sentences.append(f"That costs a right answer for {_in_100(lost / shown.in_scope_rows)}.")
+    return sentences
+
+
+def _share(rate: Rate, kind: str) -> str:
+    if rate.rows < FEW_TO_JUDGE_BY:
+        return f"{rate.count} of the {counted(rate.rows, 'text')} {kind} (too few to judge by)"
+    return f"{_in_100(rate.value)} texts {kind}"
+
+
+def _range(low: float, high: float) -> str:
+    return f"so the true figure may be anywhere from {floor(100 * low)} to {ceil(100 * high)} in 100."
 
 
 def _traffic(drift: Drift | None) -> str:
     """Say what to expect from real traffic, by how unfamiliar the logs were if there are any."""
     if not drift:
-        return "Real users write differently, and ask for things that have no intent, so expect less from real traffic."
+        return (
+            f"Real users write differently, and ask for things that have no intent, so expect less: {_REAL_BOT}. "
+            f"With {LEAST_MESSAGES} or more labelled messages, drawn at random, you get a figure for yours."
+        )
     measured = (
         f"In your logs ({counted(drift.texts, 'text')}), {_in_100(drift.unfamiliar)} look unfamiliar to it, against "
         f"{_in_100(UNFAMILIAR)} of its own examples"
     )
     if drift.unfamiliar <= _DRIFTED:
         return f"{measured}. Texts may look familiar and still fit no intent, so only labelled traffic can tell."
-    return f"{measured}, so expect less from real traffic."
+    return f"{measured}, so expect less from real traffic: {_REAL_BOT}."
 
 
 def _in_100(share: float) -> str:

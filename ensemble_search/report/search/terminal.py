@@ -47,7 +47,7 @@ def _reject_rate_table(report: Report) -> list[str]:
     rows = [
         ["Texts answered", *(percent(each.answered.value, 0) for each in found)],
         ["Of those, right", *(percent(each.accuracy_of_answers.value, 1) for each in found)],
-        ["To apply, end step 5 with --reject-rate", *(f"{each.reject_rate:g}" for each in found)],
+        ["To apply, calibrate with --reject-rate", *(f"{each.reject_rate:g}" for each in found)],
     ]
     return table(rows, "<" + ">" * len(found), indent="")
 
@@ -95,6 +95,8 @@ def _winner_items(report: Report) -> list[tuple[str, str]]:
         score += f"; {report.shown.accuracy_name.lower()} {percent(headline.accuracy)}"
     if name != "Macro-F1":
         score += f"; {macro} {percent(headline.macro_f1)}"
+    if not headline.is_shown:
+        score = f"no estimate from only {counted(headline.rows, 'row')}"
     members = "" if winner.kind == "single" else f": {listed(winner.architectures, 12)}"
     finding = f"{verdict.title} {verdict.text}"
     if verdict.source != headline.source and winner.kind != "single":
@@ -138,7 +140,11 @@ def _cascade_and_rejection_items(report: Report) -> list[tuple[str, str]]:
             text += f" (the bound on select rows is {percent(cascade.bound)})"
         text += f"; on new texts like the training data, expect {wording.rate(cascade.expected)}"
         items.append(("Cascade", text))
-    if rejection := report.shown.rejection:
+    if traffic := report.traffic:
+        text = f"as served {wording.rate(traffic.served)}, out of fold on {counted(traffic.served.rows, 'row')}"
+        text += f"; in scope {percent(traffic.in_scope_served.value)}" if traffic.in_scope_served else ""
+        items.append(("Traffic", text))
+    if (rejection := report.shown.rejection) and report.headline.is_shown:
         rates = [f"{name.lower()} {percent(rate.value)}" for name, rate in rejection_rates(rejection)]
         served = f"accuracy as served {percent(report.shown.served_accuracy)}"
         items.append(("Rejection", f"on {report.shown_rows}: {', '.join([*rates, served])}"))
