@@ -82,7 +82,7 @@ def measure(rows: Pairs, draw: int, encoders: Encoders, members: Sequence[str]) 
     train, traffic, judged = drawn(rows, draw)
     labels, first = dict(traffic), searched(train, encoders, members)
     logs = count_texts(labels, MOST_TEXTS)
-    picked = [(row.text, labels[row.text]) for row in review(first, logs, PICKED).rows]
+    picked = [(row.text, labels[row.text]) for row in review(first, logs, PICKED, random_share=0).rows]
     later = [searched(train + more, encoders, members) for more in (picked, traffic[:PICKED], traffic[: 2 * PICKED])]
     hidden = set(random.Random(draw).sample(first.manifest.intents, HIDDEN))
     blind, found = searched([row for row in train if row[1] not in hidden], encoders, members), set()

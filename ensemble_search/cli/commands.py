@@ -200,7 +200,7 @@ def convert(
     data: Data,
     out: Annotated[Path, Option(metavar="FILE.jsonl", parser=local_path, help="Where to write it.")],
 ) -> None:
-    """Write labelled data, as it is read, in our JSON Lines."""
+    """Write labelled data as it is read, or all the rows of a run, in our JSON Lines."""
     from ensemble_search.cli.convert import write_converted
 
     write_converted(data, out, options)
@@ -251,16 +251,20 @@ def compare(
 @app.command()
 def review(
     model: Model,
-    logs: Annotated[Path, Argument(help="One utterance a line, a table, or the output of `predict`.")],
+    logs: Annotated[
+        Path | None, Argument(help="One text a line, a table, or the output of `predict`. Default: the run's log.")
+    ] = None,
+    *,
     out: Annotated[Path, Option(metavar="FILE.csv", parser=local_path, help="Where to write the rows.")],
     count: Annotated[int, Option(metavar="N", help="How many rows to write.")] = 300,
     text_column: TextColumn = None,
     encoding: Encoding = None,
+    as_json: AsJson = False,
 ) -> None:
     """Write the texts of a log that are most worth labelling, and show what might be new intents."""
     from ensemble_search.cli.review import write_review
 
-    write_review(model, logs, out, count, ReadOptions(text_column, encoding=encoding))
+    write_review(model, logs, out, count, ReadOptions(text_column, encoding=encoding), as_json)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.data.sources import load_splits
 from ensemble_search.data.tables.own_format import records
 from ensemble_search.errors import UserError
+from ensemble_search.planning.remembered import files_of, is_run, next_rows
 
 
 def write_converted(data: str, out: Path, options: ReadOptions) -> None:
@@ -21,10 +22,14 @@ def write_converted(data: str, out: Path, options: ReadOptions) -> None:
     require_not_input(Path(data), out, "convert")
     if out.suffix.lower() not in (".jsonl", ".ndjson"):
         raise UserError(f"--out is {shown}, but `convert` writes JSON Lines. Give a name that ends in .jsonl.")
-    splits = load_splits(data, None, None, options)
-    for part in filter(None, (splits.train, splits.validation, splits.test)):
-        for name in set(part.files):
-            require_not_input(Path(data, name), out, "convert")
+    if data and is_run(Path(data)):
+        splits, sources = _rows_of_run(Path(data)), files_of(Path(data))
+    else:
+        splits, sources = load_splits(data, None, None, options), []
+    for source in (Path(data), *sources):
+        require_not_input(source, out, "convert")
+        for name in {name for part in (splits.train, splits.validation, splits.test) if part for name in part.files}:
+            require_not_input(source / name, out, "convert")
     if splits.credit:
         print(splits.credit, file=sys.stderr)
     dataset = splits.train
@@ -34,6 +39,13 @@ def write_converted(data: str, out: Path, options: ReadOptions) -> None:
     write_out(out, b"".join(lines), "convert")
     lists = f" and {counted(len(dataset.lists), 'entity list')}" if dataset.lists else ""
     show(f"Wrote {counted(len(dataset), 'row')}{lists} to {shown}")
+
+
+def _rows_of_run(run: Path) -> Splits:
+    splits, added = next_rows(run)
+    if added.unmarked and splits.train.entities:
+        warn([f"Nobody has marked the entities of {counted(len(added.unmarked), 'row')}, so none are written."])
+    return splits
 
 
 def _left_out_warnings(splits: Splits) -> Iterator[str]:

@@ -51,6 +51,7 @@ class Example(NamedTuple):
     """The template that it was filled in from, if any."""
     split: Split = "train"
     """The split in which its file puts it."""
+    pick: Pick = "given"
 
 
 class Component(NamedTuple):
@@ -189,6 +190,7 @@ def to_dataset(
     labels, files, lines, row_intents = [], [], [], []
     entities: dict[int, Spans] = {}
     templates: dict[int, str] = {}
+    picks: list[Pick] = []
     others: list[Item] = []
     notes: Notes = defaultdict(list)
     outside = options.oos_label or OUT_OF_SCOPE_LABEL
@@ -198,7 +200,7 @@ def to_dataset(
         if not isinstance(item, Example):
             others.append(item)
             continue
-        _, intents, file, line, spans, out_of_scope, template, _ = item
+        _, intents, file, line, spans, out_of_scope, template, _, pick = item
         typed = _checked_text(item, notes)
         text = clean(typed)
         label, separate = (outside, (outside,)) if out_of_scope else spellings[intents]
@@ -222,6 +224,7 @@ def to_dataset(
         labels.append(label)
         files.append(file)
         lines.append(line)
+        picks.append(pick)
         if len(texts) > limits.MAX_ROWS:
             raise limits.exceeded(name, limits.MAX_ROWS, "rows")
     lists, broken = _usable_lists((each for each in others if isinstance(each, EntityList)), name)
@@ -234,6 +237,7 @@ def to_dataset(
         row_intents=row_intents if options.multi_label else None,
         entities=[entities.get(row, ()) for row in range(len(texts))] if any(entities.values()) else (),
         templates=[templates.get(row, "") for row in range(len(texts))] if templates else (),
+        picks=picks if set(picks) - {"given"} else (),
         lists=lists,
         oos_label=oos_label,
         assistant=next((each for each in others if isinstance(each, Assistant)), None),

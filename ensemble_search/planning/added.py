@@ -82,7 +82,7 @@ def with_added(
         else:
             skipped: Counter[str] = Counter()
             labels = _labels(rows, editor, columns, skipped, warnings)
-            labels = [each._replace(pick=memory.picks.get(hashed(each.text), each.pick)) for each in labels]
+            labels = [_as_reviewed(each, memory) if each.pick == columns.pick else each for each in labels]
             edits = _edits(rows, labels)
             done = editor.apply(edits, name) + skipped
             notes.append(f"--add {name}: {_outcome(done, len(rows.lists), sorted({*editor.intents} - {*before}))}")
@@ -97,6 +97,10 @@ def as_batch(rows: Dataset, name: str, oos_label: str | None, pick: Pick) -> Fil
     """Make a batch of rows that were read for another command."""
     labels = [_label(rows, row, oos_label, pick) for row in range(len(rows))]
     return FileBatch(name, _digest(rows, oos_label, _Columns(ReadOptions())), _edits(rows, labels))
+
+
+def _as_reviewed(label: Label, memory: Memory) -> Label:
+    return label._replace(pick=memory.picks.get(hashed(label.text), label.pick))
 
 
 def _edits(rows: Dataset, labels: Sequence[Label]) -> list[Edit]:

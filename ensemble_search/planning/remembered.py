@@ -15,7 +15,7 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.errors import UserError, did_you_mean
-from ensemble_search.planning.added import as_batch, with_added
+from ensemble_search.planning.added import Added, as_batch, with_added
 from ensemble_search.planning.config import Config, read_config
 from ensemble_search.planning.editing import Editor
 from ensemble_search.planning.inputs import (
@@ -122,6 +122,18 @@ def current_rows(run: Path) -> Splits:
     return _editor(run).splits()
 
 
+def next_rows(run: Path) -> tuple[Splits, Added]:
+    """Give the rows that `retrain` would train on. Unlike `current_rows`, it reads the user's files again."""
+    settings, _, given = recall(run)
+    return with_added(given.splits, (), settings.reading, labels.Memory.of(run))
+
+
+def files_of(run: Path) -> list[Path]:
+    """List the user's files that the run's searches read."""
+    search = _last_search(run)
+    return [Path(path) for name in search.files for path in search.paths(name, run)]
+
+
 def add_file(run: Path, path: Path) -> str:
     """Keep a file's rows as `--add` does, with no search, and say what became of them."""
     search, given = _stored(run)
@@ -171,6 +183,12 @@ def is_run(folder: Path) -> bool:
     return database.exists(folder) or os.path.isfile(folder / RECORD)  # noqa: PTH113, for names that are too long
 
 
+def knows_its_rows(run: Path) -> bool:
+    """Tell whether `current_rows` and `retrain` work for a run, as they do unless an earlier release wrote it."""
+    with database.reading(run) as db:
+        return database.fact(db, "search") is not None or not (run / RECORD).is_file()
+
+
 def local_run(run: StrPath, command: str) -> Path:
     """Refuse what is not a run in a local folder."""
     location = locate(run)
@@ -197,7 +215,7 @@ def _stored(run: Path) -> tuple[_Search, Given]:
         rows = db.execute("SELECT value FROM facts WHERE name = 'given'").fetchone()
     if rows:
         return _last_search(run), TypeAdapter(Given).validate_python(json.loads(zlib.decompress(rows[0])))
-    if (run / RECORD).is_file():
+    if not knows_its_rows(run):
         raise UserError(
             f"{run} does not hold its data and settings, as runs of earlier releases do not. Repeat its search once, "
             f"with its flags and every --add file: `ensemble-search run DATA --out {run}`. Finished jobs are reused, "

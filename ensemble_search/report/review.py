@@ -1,5 +1,7 @@
 """What `review` prints, and its file for a spreadsheet."""
 
+from typing import Any
+
 from ensemble_search.data.messages import counted
 from ensemble_search.data.tables.guard import guarded_csv
 from ensemble_search.evaluation.wording import excerpt, percent
@@ -9,7 +11,25 @@ from ensemble_search.traffic.review import GROUPS_SHOWN, Review, ReviewRow
 
 
 def spreadsheet(review: Review) -> bytes:
-    return guarded_csv([ReviewRow._fields, *review.rows])
+    return guarded_csv([each[: ReviewRow._fields.index("pick")] for each in (ReviewRow._fields, *review.rows)])
+
+
+def figures(review: Review) -> dict[str, Any]:
+    """Give what `--json` prints."""
+    return {
+        "texts": review.logs.total,
+        "distinct": len(review.logs.texts),
+        "sampled": review.logs.sampled,
+        "labelled": review.labelled,
+        "unfamiliar": review.drift and review.drift.unfamiliar,
+        "rejected": review.rejected,
+        "rows": [row._asdict() for row in review.rows],
+        "groups": [
+            {"texts": group.count, "words": group.words, "example": review.logs.texts[group.rows[0]]}
+            for group in review.groups[:GROUPS_SHOWN]
+        ],
+        "warnings": review.warnings,
+    }
 
 
 def render(review: Review) -> str:
@@ -17,8 +37,8 @@ def render(review: Review) -> str:
     lines = [
         f"The logs have {counted(logs.total, 'text')}, {'sampled down to' if logs.sampled else 'with'} {distinct}."
     ]
-    if review.trained:
-        lines.append(f"Left out, as the model was trained on them: {review.trained:,}.")
+    if review.labelled:
+        lines.append(f"Left out, as they have a label: {review.labelled:,}.")
     if review.drift:
         lines.append(
             f"Unlike the training data: {percent(review.drift.unfamiliar, 0)} of the texts. Of texts like the "

@@ -45,6 +45,10 @@ def exists(run: Path) -> bool:
     return os.path.isfile(run / DATABASE)  # noqa: PTH113, as Path.is_file raises for a name that is too long
 
 
+def is_writable(run: Path) -> bool:
+    return os.access(run, os.W_OK) and (not exists(run) or os.access(run / DATABASE, os.R_OK | os.W_OK))
+
+
 @contextmanager
 def reading(run: Path) -> Iterator[sqlite3.Connection]:
     """Give one consistent view. A run that has no file yet reads as empty, and gets none."""

@@ -174,7 +174,9 @@ def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
     if len(drawn) == len(ids):
         return logs
     scale = len(ids) / len(drawn)
-    counts = [round((each - 1) * scale) + 1 for each in logs.counts]  # a text that was drawn once may be unique
+    counts = [
+        round(each * scale) if each > 1 else 1 for each in logs.counts
+    ]  # a text that was drawn once may be unique
     return replace(logs, counts=counts, total=len(ids), least_weight=scale * max(1, logs.least_weight))
 
 

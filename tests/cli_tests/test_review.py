@@ -56,7 +56,7 @@ def test_predicts_output_gives_the_same_file(review, model, capsys):
 
 def test_the_file_comes_back_and_its_labels_are_safe(review):
     review("logs.txt --out a.csv --count 1")
-    assert "Left out, as the model was trained on them: 1." in review("logs.txt --out a.csv")[1]
+    assert "Left out, as they have a label: 1." in review("logs.txt --out a.csv")[1]
     rows = rows_of("a.csv")
     assert {"'=1+1", "'007"} < {row["text"] for row in rows}
     save("a.csv", [row | {"label": "refund" if at else "once"} for at, row in enumerate(rows)])

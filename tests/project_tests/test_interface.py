@@ -31,7 +31,7 @@ COMMANDS = {
     "convert": f"data --out {READING}",
     "select": "run --max-latency-ms --max-size-mb --out",
     "compare": f"old_model new_model file --json --fail-if-worse --oos-label {READING}",
-    "review": "model logs --out --count --text-column --encoding",
+    "review": "model logs --out --count --text-column --encoding --json",
     "calibrate": f"model file --out --oos-label --target-accuracy --reject-rate --json {READING}",
     "promote": "run --force",
     "rollback": "run",

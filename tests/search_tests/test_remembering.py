@@ -1,17 +1,21 @@
 """What a run remembers from one search to the next, on model-written rows."""
 
+import csv
+import json
 import shutil
 import stat
+import time
 from pathlib import Path
 
 import pytest
 
 from ensemble_search import Classifier, retrain, search
-from ensemble_search.data.dataset import Description
+from ensemble_search.data.dataset import Description, ReadOptions
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.sources import read_labelled
 from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import add_file, current_rows
-from ensemble_search.run import labels
+from ensemble_search.run import labels, messages
 from ensemble_search.run.labels import Label
 from tests import toy
 from tests.cli_tests.test_cli import call
@@ -139,3 +143,73 @@ def test_calibrating_in_place_keeps_the_rows_as_a_random_sample(capsys):
         assert len(labels.batches(RUN)) == batches
     assert retrain(RUN).predict([rows[-1][0]])[0]["intent"] is None
     assert current_rows(RUN).train.picks.count("random") == len(rows) and "oos" not in intents()
+
+
+def log(texts, age=0.0, intent="greet", source=None):
+    messages.append(RUN, [messages.Message(time.time() - age, "id", text, intent, 0.9, source) for text in texts])
+
+
+def test_review_draws_from_the_log_and_its_file_brings_the_picks_back(capsys):
+    search("train.csv", **FLAGS)
+    assert "holds no logged messages" in call(capsys, "review", RUN, "--out", "a.csv")[2]
+    truth = dict(toy.rows(endings=[f" {number}" for number in range(8)])) | {"hi hi": "greet"}
+    log([*truth, *["hi hi", "Hi  hi"] * 500, toy.rows()[0][0]])
+    log(["by the llm"], source="fallback")
+    status, out, _ = call(capsys, "review", RUN, "--out", "a.csv", "--count", "30", "--json")
+    picks = {row["text"].lower().replace("  ", " "): row["pick"] for row in json.loads(out)["rows"]}
+    assert (status, len(picks), json.loads(out)["labelled"], picks["hi hi"]) == (0, 30, 1, "random")
+    assert [list(picks.values())[:end].count("random") for end in (9, 30)] == [3, 10]
+
+    with Path("a.csv").open(encoding="utf-8-sig") as file:
+        rows = [row | {"label": truth.get(row["text"], "greet")} for row in csv.DictReader(file)]
+    with Path("a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    retrain(RUN, add="a.csv")
+    train = current_rows(RUN).train
+    assert picks.items() <= {
+        (text.lower().replace("  ", " "), pick) for text, pick in zip(train.texts, train.picks, strict=True)
+    }
+    (week,) = messages.weeks(RUN)
+    greetings = sum(truth.get(text, "greet") == "greet" for text, pick in picks.items() if pick == "random")
+    assert (week.labels, week.judged, week.right, week.fallback) == (30, 10, greetings, 1)
+
+    again = json.loads(call(capsys, "review", RUN / "model", "--out", "b.csv", "--json")[1])
+    assert {row["text"] for row in again["rows"]} == {*truth, "by the llm"} - set(picks)
+
+
+def test_review_begins_with_an_intent_that_has_no_example_and_names_a_foreign_language(capsys):
+    search("train.csv", add="week.csv", **FLAGS)
+    labels.forget(RUN, 1)
+    labels.add(RUN, [Description("refund", "Wants money back")], "sitting")
+    log(text for text, _ in toy.rows(["greet", "refund"], endings=[" mate", " pal"]))
+    log([f"Je voudrais savoir pourquoi ma carte ne fonctionne plus depuis {days} jours" for days in range(20)])
+    found = json.loads(call(capsys, "review", RUN, "--out", "a.csv", "--count", "3", "--json")[1])
+    assert found["rows"][0]["suggested"] == "refund" and "--language en,fr" in found["warnings"][0]
+
+
+def test_convert_writes_a_runs_rows_with_how_each_was_picked(capsys):
+    call(capsys, "convert", "train.csv", "--out", "train.jsonl")
+    search("train.jsonl", add="week.csv", **FLAGS)
+    labels.add(RUN, [Label("by the llm", ("music",), "llm")], "llm")
+    call(capsys, "relabel", RUN, "music", "songs")
+    assert "never overwrites" in call(capsys, "convert", RUN, "--out", "train.jsonl")[2]
+    assert call(capsys, "convert", RUN, "--out", "all.jsonl")[0] == 0
+    written, rows = read_labelled(Path("all.jsonl"), ReadOptions()), current_rows(RUN).train
+    assert (written.texts, written.labels, written.picks) == (rows.texts, rows.labels, rows.picks)
+    assert (written.labels[-1], written.picks[-1]) == ("songs", "llm")
+
+
+def test_no_copy_of_a_logged_text_outlasts_the_retention(tiny_config):
+    search("train.csv", **FLAGS | {"config": tiny_config("folds = 3"), "members": "small-kernel"})
+    log(["my secret is xyzzy"], age=3600, source="fallback")
+    log(["a later one"])
+    retrain(RUN)
+
+    def copies():
+        return {path.relative_to(RUN).parts[0] for path in RUN.rglob("*.*") if b"is xyzzy" in path.read_bytes()}
+
+    assert {"run.sqlite", "vectors"} <= copies()
+    messages.set_retention(RUN, messages.Retention(days=0.01))
+    assert (copies(), messages.count(RUN), messages.weeks(RUN)[-1].messages > 0) == (set(), 1, True)
+    assert "my secret is xyzzy" not in current_rows(RUN).train.texts
+    assert retrain(RUN).predict(["play a song"])[0]["intent"] == "music"

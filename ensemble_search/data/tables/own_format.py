@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-from ensemble_search.data.dataset import Dataset, Example, ReadOptions
+from ensemble_search.data.dataset import Dataset, Example, Pick, ReadOptions
 from ensemble_search.data.exports.system_types import system_values
 from ensemble_search.data.exports.templates import BUILT_IN
 from ensemble_search.data.labels import NO_INTENT_LABEL
@@ -18,7 +18,8 @@ from ensemble_search.values.forms import KINDS
 from trainables.entity_lists.entity_list import EntityList
 from trainables.text import clean
 
-_MARK_KEYS = ("out_of_scope", "filled_from")
+_MARK_KEYS = ("out_of_scope", "filled_from", "picked")
+_PICKS: dict[str, Pick] = {pick: pick for pick in get_args(Pick)}
 FURTHER_KEYS = ("entities", *_MARK_KEYS)
 _LIST_KEYS = {"entity", "values", "patterns", "unmatched", "kind"}
 _NOT_A_TRUTH = "`out_of_scope` is neither true nor false in {rows}, and is taken as false, on {lines}."
@@ -107,11 +108,12 @@ def further_columns(table: Table, chosen: Columns) -> dict[str, int]:
 
 
 def with_further_cells(example: Example, cells: Cells, further: dict[str, int], notes: Notes) -> Example:
-    """Give an example its row's template and out-of-scope mark."""
-    outside, template = (cell_at(cells, further[key]) if key in further else "" for key in _MARK_KEYS)
+    """Give an example its row's template, pick and out-of-scope mark."""
+    outside, template, pick = (cell_at(cells, further[key]) if key in further else "" for key in _MARK_KEYS)
     if outside.lower() not in ("", "true", "1", "false", "0"):
         notes[example.file, _NOT_A_TRUTH].append(example.line)
-    return example._replace(out_of_scope=outside.lower() in ("true", "1"), template=template)
+    picked = _PICKS.get(pick, "given")
+    return example._replace(out_of_scope=outside.lower() in ("true", "1"), template=template, pick=picked)
 
 
 def records(dataset: Dataset) -> Iterator[dict[str, Any]]:
@@ -130,6 +132,8 @@ def records(dataset: Dataset) -> Iterator[dict[str, Any]]:
             record["entities"] = [{k: v for k, v in span._asdict().items() if v is not None} for span in spans]
         if dataset.templates and dataset.templates[row]:
             record["filled_from"] = dataset.templates[row]
+        if dataset.picks and dataset.picks[row] != "given":
+            record["picked"] = dataset.picks[row]
         yield record
     for intent, description in dataset.descriptions.items():
         yield {"intent": intent, "description": description}
