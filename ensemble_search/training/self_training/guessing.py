@@ -69,7 +69,7 @@ def _from_descriptions(task: Task, encoder: str, logs: Sequence[str]) -> Guessed
     probabilities, closeness, _ = settle(task, encoder, logs)
     intents, rows = probabilities.argmax(axis=1), np.flatnonzero(closeness >= _LEAST_CLOSENESS)
     if len(rows):
-        rows = rows[_surest(intents[rows], (probabilities.max(axis=1) * closeness)[rows], share=np.inf)]
+        rows = rows[_surest(intents[rows], (probabilities.max(axis=1) * closeness)[rows], share=len(rows))]
     guesses = Guesses(rows=rows.tolist(), intents=intents[rows, None].tolist())
     return Guessed(familiarity=(), familiar=guesses, sure=guesses)
 

@@ -26,7 +26,7 @@ class Settled(NamedTuple):
     probabilities: Floats
     """(logs, intents)"""
     closeness: Floats
-    """Each text's cosine with the rows of the intent that it is closest to, mixed with its neighbours' cosines."""
+    """Each text's cosine with the rows of the intent that it is closest to."""
     points: Floats
     """The logs as centred unit vectors."""
 
@@ -50,7 +50,7 @@ def settle(task: Task, encoder: str, logs: Sequence[str]) -> Settled:
     for _ in range(_ROUNDS):
         beliefs = smooth(links, _with_shares(softmax(from_rows + _GROUP_SHARE * from_groups, axis=1), shares))
         from_groups = SCALE * points @ unit(np.square(beliefs).T @ points).T
-    closeness = smooth(links, nearest.max(axis=1, keepdims=True) / SCALE)[:, 0]
+    closeness = nearest.max(axis=1) / SCALE
     return Settled(*(each[len(task.train.texts) :] for each in (beliefs, closeness, points)))
 
 
