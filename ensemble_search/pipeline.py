@@ -13,11 +13,12 @@ from ensemble_search.evaluation.search.figures import Report, build_report
 from ensemble_search.evaluation.search.final_test import score_test
 from ensemble_search.evaluation.search.result import SearchResult
 from ensemble_search.execution.address import cluster_address
+from ensemble_search.execution.in_process import InProcessExecutor
 from ensemble_search.execution.opening import open_executor
 from ensemble_search.execution.submitted import lasting_folder
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.planning.config import Config
-from ensemble_search.planning.inputs import Data, Given, read_data, read_given
+from ensemble_search.planning.inputs import Data, Given, read_data, read_given, refreshed
 from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.planner import plan_search, with_defaults
 from ensemble_search.planning.remembered import as_before, recall, remember
@@ -37,6 +38,7 @@ from ensemble_search.selection.select import select
 from ensemble_search.storage.files import locked
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.traffic.search_rows import from_search
+from ensemble_search.traffic.teacher import Teacher
 from ensemble_search.training.day_one import train_day_one
 from ensemble_search.training.pretrained import Pretrained
 from ensemble_search.training.refit import refit
@@ -72,6 +74,7 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
     with open_memory(folder) as memory:
         expire(memory)
         data = read_data(settings, as_before(given, memory), memory)
+    teacher, settings = Teacher.taken_from(settings, data)
     plan = plan_search(data, settings, config)
     _announce(data, plan)
     tracking = Tracking(settings.mlflow) if settings.mlflow else None
@@ -81,6 +84,13 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
         record = _begin(plan, run)
         remember(run, settings, config, data)
         pretrained = Pretrained(plan, run)
+        if teacher:
+            here = Runner(plan, run, pretrained, InProcessExecutor(plan, pretrained.found), started)
+            say(outcome := teacher.label(data, here))
+            data = refreshed(data, run.memory)
+            plan = plan_search(data, settings, config)
+            plan = replace(plan, notes=[*plan.notes, outcome])
+            record = record.model_copy(update={"fingerprint": plan.data.rows.fingerprint()})
         with open_executor(address, plan, run, pretrained) as executor:
             runner = Runner(plan, run, pretrained, executor, started)
             if plan.is_day_one:

@@ -18,6 +18,7 @@ from trainables.text import Language, normalise
 
 _ENOUGH_TO_JUDGE, _FEW_PER_INTENT = 30, 5
 NEAREST = "small-nearest"
+EXAMPLES_PER_INTENT = 4
 
 
 def with_description_rows(splits: Splits) -> Splits:
@@ -69,9 +70,14 @@ def leans_on_descriptions(known: Dataset) -> bool:
     return bool(known.descriptions) and not known.row_intents and labelled < _FEW_PER_INTENT * len(known.intents)
 
 
-def small_heads(config: Config, language: Language, *, has_examples: bool = False) -> Round:
-    """Give day one's members. The nearest head alone does best where there is nothing but descriptions."""
+def has_examples(known: Dataset, logs: int) -> bool:
+    """Say whether the rows and so many texts of the logs are enough to improve on the nearest head alone."""
+    return len(known) + logs >= (1 + EXAMPLES_PER_INTENT) * len(known.intents)
+
+
+def small_heads(config: Config, language: Language, *, only_nearest: bool = True) -> Round:
+    """Give day one's members, whose encoder is the config's small one."""
     members = configured_members("compact", config, language, (), ONE_INTENT)
     others = {name: members[name].recipe for name in ("small-logistic", "small-kernel")}
     nearest = FrozenRecipe(encoder=str(others["small-kernel"].shared_encoder), head="nearest")
-    return Round({NEAREST: nearest, **(others if has_examples else {})}, 1, optional=False, spaces={}, trials={})
+    return Round({NEAREST: nearest, **({} if only_nearest else others)}, 1, optional=False, spaces={}, trials={})

@@ -65,8 +65,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     rounds = plan_rounds(preset, settings.members, config, language, has_spans, rows.objective)
     notes = list(data.added.notes)
     if is_day_one:
-        has_examples = bool(data.unlabelled.texts or data.splits.train)
-        rounds = [described.small_heads(config, language, has_examples=has_examples)]
+        only_nearest = not described.has_examples(known, len(data.unlabelled.texts))
+        rounds = [described.small_heads(config, language, only_nearest=only_nearest)]
         if settings.members or settings.preset != "fast" or known.entity_types:
             notes.append("Until more rows are labelled, only light heads are trained, and no entity is learned.")
     rounds = _without_unsuited(rounds, rows.objective, notes)

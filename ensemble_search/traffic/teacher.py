@@ -47,7 +47,7 @@ class Teacher:
     calls: int
 
     @classmethod
-    def taken_from(cls, settings: Settings) -> tuple[Self | None, Settings]:
+    def taken_from(cls, settings: Settings, data: Data) -> tuple[Self | None, Settings]:
         """Check the teacher's flags, and take them out of the settings, which are stored, shown and sent to workers."""
         url, model, calls = settings.teacher, settings.teacher_model, settings.teacher_calls
         if url is None and model is None and calls is None:
@@ -56,6 +56,10 @@ class Teacher:
             raise UserError("A teacher needs both --teacher URL and --teacher-model NAME.")
         if settings.multi_label:
             raise UserError("--teacher gives each text one intent, so it cannot be used with --multi-label.")
+        if data.unlabelled.logs is None:
+            raise UserError("--teacher has no texts to label. Give --unlabelled FILE, or first `serve RUN --log`.")
+        if len(data.splits.train.known_intents) < 2:
+            raise UserError("--teacher chooses among intents, and the data has fewer than two.")
         teacher = cls(Endpoint.of(url, "--teacher"), model, calls or _DEFAULT_CALLS)
         return teacher, replace(settings, teacher=None, teacher_model=None, teacher_calls=None)
 
@@ -63,7 +67,7 @@ class Teacher:
         """Have the logs labelled, as far as the calls last that these logs have not had yet. Say what came of it."""
         plan, logs = runner.plan, runner.plan.data.logs
         whole = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
-        calls = _Calls(self, plan, runner.run.folder, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
+        calls = _Calls(self, plan, runner.run.memory, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
         waiting = [row for row, text in enumerate(logs) if calls.is_new(text)]
         count = min(len(waiting), self.calls - calls.earlier)
         earlier = f" Earlier searches made {counted(calls.earlier, 'call')} for these logs." if calls.earlier else ""

@@ -5,20 +5,17 @@ import numpy as np
 from ensemble_search.errors import UserError
 from ensemble_search.model.policy import UNFAMILIAR, Detector, Mean, Part, Policy, Stage
 from ensemble_search.planning.candidates import Candidates, with_replaced
-from ensemble_search.planning.described import NEAREST
+from ensemble_search.planning.described import EXAMPLES_PER_INTENT, NEAREST, has_examples
 from ensemble_search.run.records import FinishedSearch
 from ensemble_search.training.refit import finished_search
 from ensemble_search.training.runner import Runner
 from ensemble_search.training.self_training.teaching import SelfTraining
 from trainables.frozen.nearest import SCALE
 
-_ROWS_PER_INTENT = 3
-"""With fewer rows and guesses than this, the nearest head answers alone."""
-_COSINES = {False: (0.1, 0.3, 0.55, 0.9), True: (0.15, 0.38, 0.7, 0.95)}
-"""By whether it has that many: the cosines with the nearest intent that stand for `_FAMILIARITIES`."""
 _FAMILIARITIES = (0, UNFAMILIAR, 0.5, 1)
-_TEMPERATURE = 1.5
-"""Heads that have learned guesses are surer of them than is right."""
+# The cosines with the nearest intent that stand for those familiarities. Texts are closer to texts than to descriptions.
+_COSINES_WITH_DESCRIPTIONS = (0.1, 0.3, 0.55, 0.9)
+_COSINES_WITH_EXAMPLES = (0.15, 0.4, 0.7, 0.95)
 
 
 def train_day_one(runner: Runner) -> tuple[FinishedSearch, Policy]:
@@ -30,14 +27,17 @@ def train_day_one(runner: Runner) -> tuple[FinishedSearch, Policy]:
     runner.train(planned, ())
     if len(runner.standings.complete(planned)) < len(planned):
         raise UserError("A training failed, so there is no model. The messages above give the cause.")
-    planned = with_replaced(planned, self_training.teach(planned, planned))
+    if len(planned) > 1:
+        planned = with_replaced(planned, self_training.teach(planned, planned))
+    elif plan.data.logs:
+        runner.notes.add(f"--unlabelled was not used: it takes {EXAMPLES_PER_INTENT} texts for each intent.")
 
     guesses = planned[0].refit.guesses
-    rows = len(plan.data.rows.outside_of(())) + (len(guesses.rows) if guesses else 0)
-    has_examples = rows >= _ROWS_PER_INTENT * len(plan.data.rows.intents)
-    others = [Part(member=name, temperature=_TEMPERATURE, weight=2) for name in recipes if name != NEAREST]
-    rule = Mean(parts=(Part(member=NEAREST), *(others if has_examples else ())))
-    stage = Stage(rule=rule, detector=_detector(_COSINES[has_examples], plan.settings.reject_rate))
+    parts, cosines = [Part(member=NEAREST)], _COSINES_WITH_DESCRIPTIONS
+    if has_examples(plan.known, len(guesses.rows) if guesses else 0):
+        parts += [Part(member=name, weight=2) for name in recipes if name != NEAREST]
+        cosines = _COSINES_WITH_EXAMPLES
+    stage = Stage(rule=Mean(parts=tuple(parts)), detector=_detector(cosines, plan.settings.reject_rate))
     return finished_search(runner, planned, self_training.familiarity(), None), Policy(stages=(stage,))
 
 

@@ -17,7 +17,7 @@ from trainables.member import LabelledTexts, Task
 
 _FAMILIARITY_BARS = np.arange(1, 11) / 20
 _SURE_SHARE, _MOST_OF_AN_INTENT = 0.75, 0.9
-_LEAST_CLOSENESS = 0.2
+_LEAST_CLOSENESS = 0.25
 _CHUNK = 256
 
 

@@ -13,13 +13,12 @@ from trainables.frozen.nearest import SCALE
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.member import Task
 
-_ROUNDS, _EVENING_STEPS = 6, 15
-_GROUP_SHARE = 0.55
+_ROUNDS, _EVENING_STEPS = 4, 15
+_GROUP_SHARE = 0.4
 """Of a text's likeness to an intent, so much is that to the logs that have the intent. The rest is to its rows."""
 _KERNEL_WEIGHT = 1.5
-_WORDING_SPREAD = 0.45
+_WORDING_SPREAD = 0.4
 """Where all intents are equally common, their guessed shares vary by this much of the mean, as some names draw more."""
-_TEXTS_PER_NEIGHBOUR = 3
 
 
 class Settled(NamedTuple):
@@ -43,7 +42,7 @@ def settle(task: Task, encoder: str, logs: Sequence[str]) -> Settled:
     from_rows = (1 - _GROUP_SHARE) * nearest + _KERNEL_WEIGHT * max(0, 1 - intents / len(task.train.texts)) * kernel
     vectors = task.encoders.embed(encoder, texts)
     points = unit(vectors - vectors.mean(axis=0))
-    links = link(points, min(NEIGHBOURS, 1 + len(texts) // (_TEXTS_PER_NEIGHBOUR * intents)))
+    links = link(points, min(NEIGHBOURS, len(texts) // intents))
 
     from_groups = nearest
     shares = _likely_shares(smooth(links, softmax(from_rows + _GROUP_SHARE * from_groups, axis=1)).mean(axis=0))
