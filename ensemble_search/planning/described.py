@@ -1,6 +1,5 @@
 """Intents' descriptions as training rows, and the plan for day one, when there is too little else to hold out."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from ensemble_search.planning.rounds import Round
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.intent_names import intent_phrases
 from trainables.objective import ONE_INTENT
-from trainables.text import Language, normalise
+from trainables.text import Language
 
 _ENOUGH_TO_JUDGE, _FEW_PER_INTENT = 30, 5
 NEAREST = "small-nearest"
@@ -22,13 +21,9 @@ EXAMPLES_PER_INTENT = 4
 
 
 def with_description_rows(splits: Splits) -> Splits:
-    """Add a last training row for each description. An intent with a blank one and no row gets its name."""
+    """Add a last training row for each description. For a blank one, it has the intent's name."""
     train = splits.train
-    texts = {
-        intent: description or intent_phrases([intent])[0] or intent
-        for intent, description in train.descriptions.items()
-        if description or intent not in train.intents
-    }
+    texts = {intent: text or intent_phrases([intent])[0] or intent for intent, text in train.descriptions.items()}
     if not texts:
         return splits
     rows = Dataset(
@@ -42,22 +37,19 @@ def with_description_rows(splits: Splits) -> Splits:
     return replace(splits, train=replace(joined([train, rows]), warnings=train.warnings))
 
 
-def rows_to_judge_by(known: Dataset, oos_label: str | None) -> int:
-    """Count the in-scope texts that people labelled, but for those that are their intent's only one."""
-    rows = np.flatnonzero(~picked(known, UNCHECKED)).tolist()
-    texts = {(known.templates and known.templates[row]) or normalise(known.texts[row]): row for row in rows}
-    sizes = Counter(known.labels[row] for row in texts.values())
-    return sum(size for label, size in sizes.items() if size > 1 and label != oos_label)
-
-
 def rows_to_end_day_one(known: Dataset) -> int:
-    """Say how many `rows_to_judge_by` it takes. Day one trains no tagger, so with entities any will do."""
-    return 1 if known.entity_types or known.row_intents else min(_ENOUGH_TO_JUDGE, 2 * len(known.descriptions))
+    """Say how many in-scope rows people must label. Day one trains no tagger, so with entities any will do."""
+    return (
+        1
+        if known.entity_types or known.row_intents
+        else min(_ENOUGH_TO_JUDGE, 2 * len({*known.intents} - {known.oos_label}))
+    )
 
 
 def is_day_one(known: Dataset, oos_label: str | None) -> bool:
     """Say whether there are descriptions, and too few labelled rows to choose members or give an accuracy by."""
-    if not known.descriptions or rows_to_judge_by(known, oos_label) >= rows_to_end_day_one(known):
+    labelled = sum(known.labels[row] != oos_label for row in np.flatnonzero(~picked(known, UNCHECKED)))
+    if not known.descriptions or labelled >= rows_to_end_day_one(known):
         return False
     if known.row_intents:
         raise UserError("--multi-label needs labelled rows to fit its thresholds on. Add some, or leave the flag out.")

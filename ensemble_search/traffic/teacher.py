@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,14 +23,12 @@ from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.settings import Settings
 from ensemble_search.progress import ProgressBar, say
 from ensemble_search.run import labels
-from ensemble_search.run.jobs import Guesses
 from ensemble_search.storage.files import content_key, digest
 from ensemble_search.traffic.picking import pick
 from ensemble_search.training.runner import Runner
-from ensemble_search.training.self_training.guessing import with_guesses
 from ensemble_search.training.self_training.settling import settle
 from trainables.encoders.encoder import Encoders
-from trainables.member import Task
+from trainables.member import LabelledTexts, Task
 from trainables.text import MAX_CHARACTERS, clip
 
 _DEFAULT_CALLS, _ROUNDS, _AT_ONCE = 1000, 4, 4
@@ -68,7 +66,7 @@ class Teacher:
         plan, logs = runner.plan, runner.plan.data.logs
         whole = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
         calls = _Calls(self, plan, runner.run.memory, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
-        waiting = [row for row, text in enumerate(logs) if calls.is_new(text)]
+        waiting = list(filter(calls.is_new, logs))
         count = min(len(waiting), self.calls - calls.earlier)
         earlier = f" Earlier searches made {counted(calls.earlier, 'call')} for these logs." if calls.earlier else ""
         if count <= 0:
@@ -82,10 +80,8 @@ class Teacher:
         task, encoder = _task(runner)
         with ProgressBar("Asking the teacher", count, count).shown() as bar:
             for size in filter(None, map(len, np.array_split(range(count), _ROUNDS))):
-                known = {row: intent for row, text in enumerate(logs) if (intent := calls.answers.get(text))}
-                guesses = Guesses(rows=list(known), intents=[[task.intents.index(each)] for each in known.values()])
-                texts = [logs[row] for row in waiting if logs[row] not in calls.asked]
-                calls.make(_questions(with_guesses(task, logs, guesses), encoder, texts, size, calls.options), bar)
+                texts = [text for text in waiting if text not in calls.asked]
+                calls.make(_questions(_with_answers(task, calls.answers), encoder, texts, size, calls.options), bar)
                 if calls.stopped:
                     break
         outside = sum(intent is None for intent in calls.answers.values())
@@ -108,6 +104,12 @@ def _task(runner: Runner) -> tuple[Task, str]:
     rows = data.rows.outside_of(())
     train, watch = data.rows.examples(rows), data.rows.examples(rows[:0])
     return Task(data.rows.intents, train, watch, data.language, 0, encoders), encoder
+
+
+def _with_answers(task: Task, answers: Mapping[str, str | None]) -> Task:
+    inside = {text: intent for text, intent in answers.items() if intent}
+    rows = LabelledTexts(list(inside), task.objective.targets(list(inside.values()), task.intents))
+    return replace(task, train=task.train.followed_by(rows))
 
 
 def _questions(task: Task, encoder: str, texts: Sequence[str], count: int, options: Sequence[Option]) -> list[Question]:

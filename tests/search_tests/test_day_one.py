@@ -27,7 +27,7 @@ RUN = Path("run")
 def flags(tmp_path, monkeypatch, tiny_config):
     monkeypatch.chdir(tmp_path)
     write(tmp_path, "intents.csv", as_csv(DESCRIBED.items(), ("intent", "description")))
-    return {"config": tiny_config("folds = 2"), "out": RUN}
+    return {"config": tiny_config("folds = 3"), "out": RUN}
 
 
 def intents(model, *texts):

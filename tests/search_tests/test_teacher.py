@@ -37,7 +37,7 @@ def flags(tmp_path, monkeypatch, tiny_config, llm):
     monkeypatch.chdir(tmp_path)
     Path("logs.txt").write_text("\n".join(LOGS))
     teacher = {"teacher": llm.url, "teacher_model": "big", "teacher_calls": 20}
-    return {"config": tiny_config("folds = 2"), "out": RUN, "unlabelled": "logs.txt", **teacher}
+    return {"config": tiny_config("folds = 3"), "out": RUN, "unlabelled": "logs.txt", **teacher}
 
 
 def taught():

@@ -78,7 +78,7 @@ class FrozenRecipe(Recipe):
 
     @property
     def learns_out_of_scope(self) -> bool:
-        return self.head == "kernel"
+        return self.head != "logistic"
 
     @property
     def measures_closeness(self) -> bool:

@@ -46,7 +46,7 @@ def day_one_report(name: str, plan: Plan, test: Evaluation | None, notes: list[s
     if test is None:
         outlook += "Its accuracy is not known, since only people's labels can tell it. Expect many mistakes. "
     outlook += (
-        f"Label {rows_to_end_day_one(plan.known)} or more real messages, two or more of an intent, and the next search "
+        f"Label {rows_to_end_day_one(plan.known)} or more real messages that are in scope, and the next search "
         "holds them out in turn, to measure its accuracy and to fit its confidences."
     )
     return DayOneReport(
