@@ -57,7 +57,7 @@ def unlabelled(data: Path, out: Path, draws: int) -> None:
                 "all other rows": (few + others + logs[_LOGS // 2 :], logs[: _LOGS // 2]),
             }
             for case, (train, texts) in cases.items():
-                run = out / f"{name}-{draw}-{len(train)}"
+                run = out / f"{name}-{draw}-{case}"
                 file, log_file = write_rows(out / "train.csv", train), write_rows(out / "logs.csv", texts)
                 searched(run, file)
                 before, early = scored(run, judged)
@@ -76,8 +76,9 @@ def add(data: Path, out: Path, draws: int) -> None:
     for draw in range(draws):
         traffic = shuffled(folder / "traffic.csv", draw)
         added = write_rows(out / "added.csv", traffic[:_ADDED])
-        searched(out / "hint3", folder / "train.csv", "--add", added, "--oos-label", _OOS)
-        found.append(scored(out / "hint3", traffic[_ADDED:])[0])
+        run = out / f"hint3-{draw}"  # a run of its own, since a run keeps what it was given
+        searched(run, folder / "train.csv", "--add", added, "--oos-label", _OOS)
+        found.append(scored(run, traffic[_ADDED:])[0])
         print(f"draw {draw}: {found[-1]:.1%} as served", flush=True)
     print(f"mean of {draws} draws: {mean(found):.1%}")
 

@@ -236,7 +236,7 @@ def compare(
     file: Labelled,
     as_json: AsJson = False,
     fail_if_worse: Annotated[
-        bool, Option("--fail-if-worse", help="Exit with status 1 if the new model is worse beyond chance.")
+        bool, Option("--fail-if-worse", help="Exit with status 1 if the new model is worse, or has lost an intent.")
     ] = False,
     oos_label: OosLabel = None,
 ) -> None:

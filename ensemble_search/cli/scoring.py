@@ -15,6 +15,9 @@ from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.evaluation.scoring import trained_on
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.report import comparison, evaluation
+from ensemble_search.run import labels
+from ensemble_search.run.releases import run_of
+from ensemble_search.storage.uri import locate
 
 
 def show_evaluation(model: str, file: Path, options: ReadOptions, as_json: bool) -> None:
@@ -28,10 +31,20 @@ def show_evaluation(model: str, file: Path, options: ReadOptions, as_json: bool)
 def show_comparison(old_model: str, new_model: str, file: Path, options: ReadOptions, as_json: bool) -> Comparison:
     old, new = Classifier.load(old_model), Classifier.load(new_model)
     dataset = _read_with_oos_label([old, new], file, options)
-    result = compare(old, new, dataset)
+    result = compare(old, new, dataset, _renames(new_model, old_model))
     result.warnings.extend([*trained_on(old, dataset, "The old model"), *trained_on(new, dataset, "The new model")])
     show_figures(result, comparison.render, as_json)
     return result
+
+
+def _renames(*models: str) -> dict[str, str]:
+    """Read what `relabel` has done in the run of the first of these models that lies in one."""
+    runs = filter(None, (run_of(locate(model)) for model in models))
+    try:
+        return next((labels.history(run).renames for run in runs), {})
+    except UserError as error:
+        warn([f"Intents are matched by name, whatever `relabel` has done. {error}"])
+        return {}
 
 
 def read_for(classifiers: Sequence[Classifier], file: Path, options: ReadOptions) -> Dataset:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ensemble_search.data.messages import printable
+from ensemble_search.data.messages import counted, printable
 from ensemble_search.evaluation import wording
 from ensemble_search.evaluation.comparison import Comparison, Flip
 from ensemble_search.evaluation.entities.comparison import EntityComparison
@@ -31,6 +31,9 @@ def render(comparison: Comparison) -> str:
         verdicts.append(_entity_verdict(entities.f1))
         gains |= {"Entity F1": entities.f1, "Roles, by span": entities.roles}
         details += _entity_lines(entities)
+    for kind, names in ("intent", comparison.lost_intents), ("entity type", comparison.lost_entity_types):
+        if names:
+            verdicts.append(printable(f"The new model has lost {counted(len(names), kind)}: {listed(names)}."))
     return "\n".join([*verdicts, "", *gain_table(gains), *details])
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import computed_field
 
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, separate_intents
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, respell, separate_intents
 from ensemble_search.data.messages import counted
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.evaluation.statistics import Gain
@@ -93,7 +93,8 @@ class Judge:
         """Some of the labels that the run has `kept` may be new to both models."""
         self._live, self._latest = live, latest
         self._old, self._new = live.classifier.manifest, latest.classifier.manifest
-        self._renames = {**renames, **({self._new.oos_label: OUT_OF_SCOPE_LABEL} if self._new.oos_label else {})}
+        spellings = zip(self._old.intents, respell(self._old.intents, self._new.intents), strict=True)
+        self._renames = {**dict(spellings), **renames, self._new.oos_label or "": OUT_OF_SCOPE_LABEL}
         self._separates = any(is_multi_label(each.policy.objective) for each in (self._old, self._new))
         self._earlier, self._given = self._by_text(live.rows), self._by_text(latest.rows)
         self._now = self._by_text(kept) | self._given

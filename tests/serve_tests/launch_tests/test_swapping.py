@@ -1,16 +1,20 @@
 """Following a served path, one look at a time, with no Ray."""
 
+import errno
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from ensemble_search import Classifier
+from ensemble_search import Classifier, search
 from ensemble_search.model.folder import verify
+from ensemble_search.run.releases import read_history, roll_back
 from ensemble_search.storage.store import Store, StoreError
 from ensemble_search.storage.uri import locate
+from ensemble_search.traffic.promotion import promote
 from serve_app.launch import swapping
-from testbed.servers import put_in_place, rewritten
+from testbed.servers import load, put_in_place, rewritten, serving, statuses
+from tests import toy
 from tests.serve_tests.links import mount, point
 
 
@@ -35,10 +39,10 @@ def follow(monkeypatch):
             raise NoMoreStepsError
 
         clock, swapped = moments(), []
-        serving = Classifier.load(model).manifest.id
+        served = Classifier.load(model).manifest.id
         monkeypatch.setattr(swapping, "time", SimpleNamespace(sleep=lambda _: next(clock)))
         with pytest.raises(NoMoreStepsError):
-            swapping.follow(model, swapping.snapshot(model), serving, lambda to: swapped.append(verify(to).id))
+            swapping.follow(model, swapping.snapshot(model), served, lambda to: swapped.append(verify(to).id))
         return swapped
 
     return run
@@ -87,3 +91,57 @@ def test_a_uri_is_followed_and_a_failed_download_is_tried_again(follow, tiny_mod
     )
     assert swapped == [verify(new).id]
     assert capsys.readouterr().err.count("It is down") == 1
+
+
+@pytest.fixture
+def retrain(tmp_path, in_process):
+    """Searches the run in `tmp_path` with more rows each time, and gives the model's id."""
+    endings = toy.ENDINGS[:3]
+
+    def run():
+        endings.append(toy.ENDINGS[len(endings)])
+        data = toy.write_csv(tmp_path / "train.csv", toy.rows(endings=endings))
+        return search(data, out=tmp_path / "run", members=["tfidf"]).manifest.id
+
+    return run
+
+
+@pytest.mark.parametrize("as_uri", [False, True])
+def test_a_run_is_followed_by_its_releases(follow, retrain, tmp_path, as_uri):
+    run, first = tmp_path / "run", retrain()
+    swapping.begin(run)
+    served = locate(run.as_uri()) if as_uri else run
+    swapped = follow(served, retrain, retrain, lambda: promote(run), lambda: roll_back(run))
+    assert swapped == [verify(run / "model").id, first]
+    swapping.begin(run)
+    assert read_history(run).live.id == first
+
+
+def test_a_runs_model_folder_and_a_run_that_cannot_be_written_follow_each_search(
+    follow, retrain, tmp_path, monkeypatch
+):
+    def read_only(run):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    run = tmp_path / "run"
+    retrain()
+    swapping.begin(run / "model")
+    swapping.begin(locate(run.as_uri()))
+    monkeypatch.setattr("ensemble_search.traffic.promotion.locked", read_only)
+    swapping.begin(run)
+    assert not (run / "releases").exists()
+    assert follow(run, retrain) == [verify(run / "model").id]
+
+
+def test_no_request_fails_while_a_server_follows_promote_and_rollback(retrain, tmp_path):
+    run, first = tmp_path / "run", retrain()
+    with (
+        serving(run, "standalone") as server,
+        load(server, [{"text": "play jazz"}], clients=2, per_second=50) as replies,
+    ):
+        second = retrain()
+        assert promote(run).live == first
+        server.wait_for_output(f"Now serving model {second[:12]}")
+        roll_back(run)
+        server.wait_for_output(f"Now serving model {first[:12]}")
+    assert set(statuses(replies)) == {200}
