@@ -58,7 +58,7 @@ class Comparison(Frozen):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def is_worse(self) -> bool:
-        """Whether the new model has lost something, or is worse beyond chance: in its guess, as served or in entities."""
+        """Whether the new model has lost something, or is worse beyond chance: by guess, as served or in entities."""
         gains = self.micro_f1 or self.accuracy, self.served, self.entities.f1 if self.entities else None
         has_lost = bool(self.lost_intents or self.lost_entity_types)
         return has_lost or any(gain.clear and gain.value < 0 for gain in gains if gain)

@@ -1,7 +1,6 @@
 """`promote`, `rollback`, `status` and `explain`, on runs of small searches."""
 
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -102,9 +101,7 @@ def test_without_traffic_it_says_what_it_judges_by(run, capsys):
 
 def test_no_text_is_given_its_own_label(run):
     """Members learn even these labels by heart, and the model pins them."""
-    odd = [
-        (f"{word} {word}x", INTENTS[at % 4]) for at, word in enumerate(["qq", "zz", "jj", "xx", "vv", "kk", "ww", "pp"])
-    ]
+    odd = [(letter * 5, INTENTS[at % 4]) for at, letter in enumerate("qzjxvkwp")]
     train(run, add=odd)
     assert [each["intent"] for each in Classifier.load(run).predict(dict(odd))] == [label for _, label in odd]
     check = promotion.check(run)
@@ -297,10 +294,10 @@ def test_only_the_model_that_was_shown_is_promoted(run):
 
 @pytest.mark.parametrize("command", ["promote", "rollback", "status"])
 def test_only_a_local_run_will_do(command, tiny_model, capsys):
-    before = os.listdir(tiny_model)
+    before = sorted(tiny_model.iterdir())
     assert "is not a run" in call(capsys, command, tiny_model)[2]
     assert "needs a local run" in call(capsys, command, tiny_model.as_uri())[2]
-    assert os.listdir(tiny_model) == before
+    assert sorted(tiny_model.iterdir()) == before
 
 
 def test_status_sums_up_each_week(run, capsys):

@@ -117,9 +117,7 @@ def test_a_run_is_followed_by_its_releases(follow, retrain, tmp_path, as_uri):
     assert read_history(run).live.id == first
 
 
-def test_a_runs_model_folder_and_a_run_that_cannot_be_written_follow_each_search(
-    follow, retrain, tmp_path, monkeypatch
-):
+def test_a_model_folder_and_a_read_only_run_follow_each_search(follow, retrain, tmp_path, monkeypatch):
     def read_only(run):
         raise OSError(errno.EROFS, "Read-only file system")
 
