@@ -72,7 +72,11 @@ def marks_of(entities: Iterable[Entity]) -> tuple[Mark, ...]:
 
 
 def write_rows(run: Path, rows: ModelRows, *, released: bool = False) -> None:
-    """Store the rows of the run's last search or, if `released`, those of a release."""
+    """Store the rows of the run's last search or, if `released`, those of a release.
+
+    An LLM's are left out. They may be logged messages, which must not outlast the log.
+    """
+    rows = ModelRows(model=rows.model, rows=tuple(row for row in rows.rows if row.pick != "llm"))
     path = _of_release(run, rows.model) if released else run / _OF_LAST_SEARCH
     write_whole(path, stored.dump(rows), like=run / "run.json")
 

@@ -2,19 +2,42 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import Classifier, decide, decide_and_tag
 from ensemble_search.model.manifest import Manifest
+from ensemble_search.run import labels
 from ensemble_search.run.model_rows import Answer, ModelRow, marks_of, named, read_rows
 from trainables.text import normalise
 
 
 def rows_of(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:
-    """Give the rows that a model of this run was given, with its held-out answers as far as the run has them.
+    """Give the rows that a model of this run was given, with its held-out answers, as far as the run has them."""
+    rows, by_llm = _stored_or_worked_out(run, manifest), []
+    with suppress(UserError):  # only the run's owner can read its database
+        by_llm = [row for row in kept_rows(labels.history(run)) if row.pick == "llm"]
+    known, learned = {normalise(row.text) for row in rows}, manifest.trained.has(row.text for row in by_llm)
+    return (*rows, *(row for row in compress(by_llm, learned) if normalise(row.text) not in known))
 
-    No search stored those of a model that `select`, `calibrate` or an earlier release wrote, so they are worked out.
-    """
+
+def kept_rows(history: labels.History) -> list[ModelRow]:
+    """List the texts that have a label in the run's database, each with the last of its most trusted ones."""
+    rows: dict[str, ModelRow] = {}
+    for *_, edit in history.entries:
+        if isinstance(edit, labels.Deletion):
+            rows.pop(normalise(edit.text), None)
+        elif isinstance(edit, labels.Label) and edit.intents is not None:
+            earlier = rows.get(key := normalise(edit.text))
+            if earlier is None or labels.rank(edit.pick) >= labels.rank(earlier.pick):
+                rows[key] = ModelRow(edit.text, tuple(sorted({*edit.intents} - {OUT_OF_SCOPE_LABEL})), edit.pick)
+    return list(rows.values())
+
+
+def _stored_or_worked_out(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:
+    """Read a model's rows. The answers of one from `select`, `calibrate` or an earlier release are worked out."""
     stored = read_rows(run, manifest.id)
     if stored and stored.model == manifest.id:
         return stored.rows

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import load_model
 from ensemble_search.model.folder import find_model, verify
@@ -14,8 +13,7 @@ from ensemble_search.run import labels, releases
 from ensemble_search.run.model_rows import ModelRow, ModelRows, write_rows
 from ensemble_search.storage.files import locked
 from ensemble_search.traffic.check import Check, Contender, Judge
-from ensemble_search.traffic.held_out import rows_of
-from trainables.text import normalise
+from ensemble_search.traffic.held_out import kept_rows, rows_of
 
 
 def check(run: Path) -> Check:
@@ -70,19 +68,7 @@ def _check(run: Path, manifest: Manifest, rows: Sequence[ModelRow]) -> Check:
         return Check(live=live.id, latest=manifest.id, basis="Nothing was compared.", reasons=(reason,))
     history = labels.history(run)
     forgotten = {each.name for each in labels.batches(run) if each.forgotten} - {row.file for row in rows}
-    return Judge(Contender(old, earlier), latest, _kept_labels(history), history.renames).check(forgotten)
-
-
-def _kept_labels(history: labels.History) -> list[ModelRow]:
-    """List the texts that the run's owner has labelled, each with its last label."""
-    rows = {}
-    for *_, edit in history.entries:
-        if isinstance(edit, labels.Deletion):
-            rows.pop(normalise(edit.text), None)
-        elif isinstance(edit, labels.Label) and edit.intents is not None and edit.pick not in ("llm", "feedback"):
-            intents = tuple(sorted(set(edit.intents) - {OUT_OF_SCOPE_LABEL}))
-            rows[normalise(edit.text)] = ModelRow(edit.text, intents, edit.pick)
-    return list(rows.values())
+    return Judge(Contender(old, earlier), latest, kept_rows(history), history.renames).check(forgotten)
 
 
 def _release(manifest: Manifest, rows: Sequence[ModelRow], forced: bool) -> releases.Release:

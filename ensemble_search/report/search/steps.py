@@ -29,24 +29,19 @@ class Commands:
         return _command_line(command, _path(self.folder), *arguments)
 
     def search_adding(self, file: str) -> str:
-        """Write the same search with one more file, into the same folder: as Python if any rows were in memory."""
+        """Write the command that trains again with one more file. A run at a URI needs its whole search again."""
+        if not isinstance(self.folder, Uri):
+            return self.on_run("retrain", "--add", file)
         settings, options = self.settings, self._given_options()
-        if any(isinstance(each, InMemory) for each in [*vars(settings).values(), *settings.added_files]):
+        if any(isinstance(each, InMemory) for each in vars(settings).values()):
             keywords = [f"{name}={_in_python(value)}" for name, value in options.items()]
-            tables = ", ".join(map(_in_python, [*settings.added_files, file]))
-            return f"search({', '.join([_in_python(settings.data), *keywords])}, add=[{tables}])"
+            return f"search({', '.join([_in_python(settings.data), *keywords])}, add={file!r})"
         words = [_path(settings.data)] if isinstance(settings.data, str | os.PathLike) else []
         for name, value in options.items():
             words.append("--" + name.replace("_", "-"))
             if value is not True:
                 words.append(",".join(value) if name == "members" else str(value))
-        for each in (*self._added_paths, file):
-            words += ["--add", each]
-        return _command_line("run", *words)
-
-    def compare(self, file: str) -> str:
-        """Write the command line that compares the run's previous model with its new one on `file`."""
-        return _command_line("compare", _path(self.folder / "previous"), _path(self.folder / "model"), file)
+        return _command_line("run", *words, "--add", file)
 
     def calibrate(self, *flags: str) -> str:
         """Write the command line that calibrates the run's model on labelled traffic."""
@@ -55,19 +50,15 @@ class Commands:
         return self.on_run("calibrate", _TRAFFIC, "--out", out, *oos, *flags)
 
     def unused(self, name: str) -> str:
-        """Number a file name if this search read labels from it, so that writing to it loses none."""
-        taken, first = {Path(each).name for each in self._added_paths}, Path(name)
+        """Number a file name that is taken here, as by last week's labels."""
+        first = Path(name)
         names = (name if number == 1 else f"{first.stem}-{number}{first.suffix}" for number in count(1))
-        return next(each for each in names if each not in taken)
+        return next(each for each in names if not Path(each).exists())
 
     @property
     def logs(self) -> str | None:
         """The file of `--unlabelled`, if that was a file."""
         return _path(logs) if isinstance(logs := self.settings.unlabelled, str | os.PathLike) else None
-
-    @property
-    def _added_paths(self) -> list[str]:
-        return list(map(str, self.settings.added_files))
 
     def _given_options(self) -> dict[str, Any]:
         """Return the settings that are not defaults, but for the labelled files and any URI that holds a secret."""
@@ -91,47 +82,50 @@ class NextStep(NamedTuple):
 
 
 def next_steps(report: Report, commands: Commands) -> list[NextStep]:
-    serve = NextStep("Serve it", "Keep the texts that users send.", commands.on_run("serve"))
-    compare = NextStep(
-        "Check that it got better",
-        "A search keeps the model that it replaces. Read what got worse before you swap them.",
-        commands.compare(_TRAFFIC if report.select.has_choice else "traffic.jsonl"),
+    """List the weekly loop: serve, label, retrain and promote. A run at a URI has no log and no releases."""
+    folder, has_choice = commands.folder, report.select.has_choice
+    file = commands.unused("review.csv" if has_choice else "more.jsonl")
+    if isinstance(folder, Uri):
+        logs = [commands.logs or _LOGS]
+        serve = NextStep("Serve it", "Keep the texts that users send.", commands.on_run("serve"))
+        release = NextStep(
+            "Check that it got better",
+            "A search keeps the model that it replaces. Read what got worse.",
+            _command_line("compare", _path(folder / "previous"), _path(folder), _TRAFFIC),
+        )
+    else:
+        logs = [commands.logs] if commands.logs else []
+        why = "With --log, the run keeps the texts that users send, for 30 days."
+        serve = NextStep("Serve it", why + _handed_on(report), commands.on_run("serve", "--log"))
+        release = NextStep(
+            "Check it and go live",
+            "A worse model is refused. The server follows by itself, and `rollback` goes back.",
+            commands.on_run("promote"),
+        )
+    if not has_choice:
+        why = f"Mark the entities in texts that it gets wrong, and save them as {file}."
+        return [serve, NextStep("Train on more examples", why, commands.search_adding(file)), release]
+    review = NextStep(
+        "Pick texts to label",
+        f"This finds those that it would learn most from. Fill in the label column of {file} in a spreadsheet.",
+        commands.on_run("review", *logs, "--out", file),
     )
-    if not report.select.has_choice:
-        more = commands.unused("more.jsonl")
-        why = f"Mark the entities in texts that it gets wrong, and save them as {more}."
-        return [serve, NextStep("Train on more examples", why, commands.search_adding(more)), compare]
-    picked = commands.unused("review.csv")
-    return [
-        serve,
-        NextStep(
-            "Pick texts to label",
-            f"This finds those that it would learn most from. Fill in the label column of {picked} in a spreadsheet.",
-            commands.on_run("review", commands.logs or _LOGS, "--out", picked),
-        ),
-        NextStep(
-            "Train with your labels",
-            "New intents are welcome, and a text that is already in the data has its label corrected.",
-            commands.search_adding(picked),
-        ),
-        compare,
-        NextStep(
-            "Fit it to real traffic",
-            "This tells what to expect from real users, and writes a copy to serve that knows when not to answer.",
-            commands.calibrate(),
-        ),
-    ]
+    why = "The run keeps them. New intents are welcome, and a text that is already in the data has its label corrected."
+    return [serve, review, NextStep("Train with your labels", why, commands.search_adding(file)), release]
 
 
-def files_to_bring(report: Report, commands: Commands) -> str:
-    """Say which files the user must supply for the next steps."""
-    if not report.select.has_choice:
-        return "You supply traffic.jsonl: real texts with their entities marked, which it never trains on."
-    if commands.logs:
-        return f"You supply {_TRAFFIC} (100 or more of users' texts, labelled and never trained on)."
-    return (
-        f"You supply {_LOGS} (users' texts, one a line) and {_TRAFFIC} (100 or more labelled ones, never trained on)."
-    )
+def after_the_steps(commands: Commands) -> str:
+    """Say how to go on or, for a run at a URI, which files the user must supply."""
+    if isinstance(commands.folder, Uri):
+        logs = "" if commands.logs else f"{_LOGS} (users' texts, one a line) and "
+        return (
+            f"You supply {logs}{_TRAFFIC} (labelled texts, never trained on). Only a local run has --log and promote."
+        )
+    return "Repeat from step 2 every week, or do it all in a browser with `ui`. `status` shows where the run stands."
+
+
+def _handed_on(report: Report) -> str:
+    return ""
 
 
 def _command_line(*words: str) -> str:

@@ -11,7 +11,7 @@ from ensemble_search.evaluation.wording import listed, percent, points, short_na
 from ensemble_search.report import entities
 from ensemble_search.report.evaluation import rejection_rates
 from ensemble_search.report.search.outlook import outlook
-from ensemble_search.report.search.steps import Commands, files_to_bring, next_steps
+from ensemble_search.report.search.steps import Commands, after_the_steps, next_steps
 from ensemble_search.report.search.views import layer_gains, study_outcome
 from ensemble_search.report.table import table
 from ensemble_search.run.records import JobLog
@@ -37,7 +37,7 @@ def summary(report: Report, commands: Commands) -> str:
 def _steps(report: Report, commands: Commands) -> list[str]:
     """List the next steps. A command is never wrapped, so that it can be pasted."""
     rows = [[f"{number}. {step.title}", step.command] for number, step in enumerate(next_steps(report, commands), 1)]
-    return ["Next steps", *table(rows, "<<"), f"  {files_to_bring(report, commands)}"]
+    return ["Next steps", *table(rows, "<<"), f"  {after_the_steps(commands)}"]
 
 
 def _reject_rate_table(report: Report) -> list[str]:
