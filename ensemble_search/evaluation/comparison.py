@@ -107,7 +107,7 @@ def compare(old: Classifier, new: Classifier, dataset: Dataset, renames: Mapping
         added=sorted(now - was),
         removed=sorted(was - now),
         lost_intents=sorted(set(respell(list(was), now)) - now - {dataset.oos_label, new.manifest.oos_label, *renames}),
-        lost_entity_types=sorted({*old.manifest.entity_types} - {*new.manifest.entity_types}),
+        lost_entity_types=sorted({*old.manifest.given_types} - {*new.manifest.given_types}),
         worse=_worse(before.inside(), after.inside()),
         broken=flips(before.served & ~after.served),
         fixed=flips(after.served & ~before.served),

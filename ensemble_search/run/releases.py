@@ -115,13 +115,15 @@ def add_release(run: Path, model: Path, release: Release) -> None:
         _write(run, *history.releases, release)
 
 
-def roll_back(run: Path) -> Release:
-    """Make the release before the live one live again, and return it."""
+def roll_back(run: Path, expected: str | None = None) -> Release:
+    """Make the release before the live one live again, and return it. `expected` is the id that must be live."""
     with changing(run) as history:
         if len(history.standing) < 2:
             found = "only one release that has not been rolled back" if history.live else "no release"
             raise UserError(f"{run} has {found}, so there is none to go back to. `status` lists the releases.")
         *_, earlier, live = history.standing
+        if expected not in (None, live.id):
+            raise UserError("Another model has gone live meanwhile, so nothing was rolled back.")
         verify(release_folder(run, earlier.id))
         withdrawn = live.model_copy(update={"rolled_back": now()})
         _write(run, *(withdrawn if each is live else each for each in history.releases))

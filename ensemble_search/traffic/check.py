@@ -139,7 +139,7 @@ class Judge:
 
     def _losses(self) -> list[str]:
         intents = sorted(self._known.difference(self._label(self._new.intents)))
-        types = sorted({*self._old.entity_types} - {*self._new.entity_types})
+        types = sorted({*self._old.given_types} - {*self._new.given_types})
         losses = {"intent": intents, "entity type": types}
         return [f"It has lost {counted(len(names), kind)}: {listed(names)}." for kind, names in losses.items() if names]
 

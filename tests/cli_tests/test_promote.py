@@ -290,6 +290,9 @@ def test_only_the_model_that_was_shown_is_promoted(run):
     train(run, add=TRAFFIC)
     with pytest.raises(UserError, match="Another model has been trained"):
         promotion.promote(run, expected=shown)
+    promotion.promote(run)
+    with pytest.raises(UserError, match="Another model has gone live"):
+        releases.roll_back(run, expected=shown)
 
 
 @pytest.mark.parametrize("command", ["promote", "rollback", "status"])

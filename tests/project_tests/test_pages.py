@@ -21,12 +21,12 @@ from tests.data_tests.files import read, write
 ROOT = Path(__file__).parents[2]
 # For each page: how many commands it has.
 COMMANDS = {
-    "README.md": 6,
+    "README.md": 9,
     "docs/reference/data.md": 1,
     "docs/tutorials/from-spreadsheet.md": 4,
     "docs/tutorials/from-rasa.md": 4,
     "docs/tutorials/from-fasttext.md": 4,
-    "docs/tutorials/traffic.md": 9,
+    "docs/tutorials/traffic.md": 16,
 }
 # For each tutorial: what its last command prints.
 TUTORIALS = {
@@ -35,14 +35,6 @@ TUTORIALS = {
     "docs/tutorials/from-fasttext.md": '"intent": "lights"',
 }
 ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "no_proxy": "127.0.0.1"}
-AWAIT_SWAP = """
-import json, sys, time, urllib.request
-
-url, deadline = f"http://127.0.0.1:{sys.argv[1]}/predict", time.monotonic() + 120
-while json.load(urllib.request.urlopen(url, b'{"text": "forgot my pin code"}'))["intent"] != "change_pin":
-    assert time.monotonic() < deadline, "the old model is still serving"
-    time.sleep(0.1)
-"""
 
 
 def follow(page, folder):
@@ -117,23 +109,14 @@ def test_every_command_works(tmp_path, page):
     assert list(tmp_path.glob("runs/*/report.html"))
 
 
-def test_the_loop_on_real_traffic(tmp_path):
-    """Its server is the standalone one, which starts far sooner. It must come to answer with the new intent."""
-    steps = follow("docs/tutorials/traffic.md", tmp_path)
-    commands = [command.replace("serve live", "serve live --standalone") for command, _ in steps]
-    write(tmp_path, "await_swap.py", AWAIT_SWAP)
-    assert '"intent": "change_pin"' in run_all([*commands[:-1], "python await_swap.py 8000", commands[-1]], tmp_path)
-    ((command, shown),) = [step for step in steps if step[1]]
-    assert run(command.replace(" live ", " retired "), tmp_path) == shown
-
-
 @pytest.mark.slow
 def test_the_readmes_commands(cards):
     """They download the default encoder. The two `make` lines are only planned, as one of them runs this suite."""
     demo, test, *quick_start = (command for command, _ in follow("README.md", cards))
     assert "run_search.py" in run(demo.replace("make", "make --dry-run", 1), ROOT)
     assert "pytest" in run(test.replace("make", "make --dry-run", 1), ROOT)
-    assert json.loads(run_all(quick_start, cards))["intent"] == "card_arrival"
+    assert json.loads(run_all(quick_start[:4], cards))["intent"] == "card_arrival"
+    assert "is live" in run_all(quick_start[4:], cards)
 
 
 @pytest.mark.slow

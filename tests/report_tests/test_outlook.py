@@ -23,6 +23,7 @@ from ensemble_search.report.search.page import render_page
 from ensemble_search.report.search.steps import Commands, next_steps
 from ensemble_search.report.search.terminal import summary
 from ensemble_search.selection.intents.adapting import Goal, cross_fitted
+from ensemble_search.storage.uri import locate
 from ensemble_search.traffic.calibration import Served
 from tests.report_tests.results import (
     CASCADE,
@@ -66,7 +67,7 @@ def test_it_leads_with_plain_words_and_the_next_steps(kind):
         assert re.findall(JARGON, text) == []
         assert text.index("Expect") < text.index("only for texts like the training data") < text.index("serve runs/toy")
         assert all(step.command in text for step in next_steps(report, COMMANDS))
-        assert ("calibrate" in text) == (kind != "one intent")
+        assert ("review" in text) == (kind != "one intent")
         assert ("67 in 100 entities" in text) == (kind in ("entities", "one intent"))
 
 
@@ -130,12 +131,12 @@ def test_a_model_that_is_always_right_has_nothing_to_trade():
     assert build_report(result(skills=50, **CHEAP)).trades is None
 
 
-def test_the_search_is_repeated_with_its_settings_and_survives_a_shell():
+def test_the_search_of_a_uri_is_repeated_with_its_settings_and_survives_a_shell():
     given = Settings(
         "-my $data's.csv", test="a b.csv", preset="fast", members="tfidf,cnn", reject_rate=0, multi_label=True
     )
-    assert shlex.split(Commands(given, Path("my run")).search_adding("review.csv"))[1:] == [
-        *("run", "./-my $data's.csv", "--test", "a b.csv", "--out", "my run", "--preset", "fast"),
+    assert shlex.split(Commands(given, locate("s3://my/run")).search_adding("review.csv"))[1:] == [
+        *("run", "./-my $data's.csv", "--test", "a b.csv", "--out", "s3://my/run", "--preset", "fast"),
         *("--members", "tfidf,cnn", "--reject-rate", "0.0", "--multi-label", "--add", "review.csv"),
     ]
 
@@ -159,21 +160,26 @@ def test_every_label_has_its_least_sure_right_answers_listed(searched):
     assert alarms == pytest.approx(least_sure[: len(alarms)], abs=1e-6)
 
 
-def test_labels_that_were_added_are_kept_and_not_written_over(searched):
-    commands = Commands(Settings("train.csv", add=["review.csv"]), Path("run"))
-    _, review, search, *_ = next_steps(searched[1], commands)
-    assert review.command.endswith("--out review-2.csv")
-    assert search.command.endswith("run train.csv --out run --add review.csv --add review-2.csv")
+def test_the_steps_are_the_weekly_loop_and_write_over_no_labels(searched, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("review.csv").touch()
+    steps = next_steps(searched[1], Commands(Settings("train.csv"), Path("run")))
+    assert [step.command.split(maxsplit=1)[1] for step in steps] == [
+        *("serve run --log", "review run --out review-2.csv", "retrain run --add review-2.csv", "promote run")
+    ]
 
 
+@pytest.mark.parametrize("folder", ["my run", "s3://my/run"])
 @pytest.mark.parametrize("kind", ["entities", "one intent"])
-def test_the_command_line_takes_every_command_on_the_page(kind):
+def test_the_command_line_takes_every_command_on_the_page(kind, folder):
     given = Settings("my data.csv", oos_label="no idea", add=["a.csv"], unlabelled="my logs.txt", time_limit=60)
-    page = render_page(build_report(KINDS[kind]()), Commands(given, Path("my run")))
+    page = render_page(build_report(KINDS[kind]()), Commands(given, locate(folder)))
     typed = [shlex.split(html.unescape(each))[1:] for each in re.findall('"command"><code>(.*?)</code>', page)]
     parsed = {name: get_command(app).commands[name].make_context(name, rest).params for name, *rest in typed}
-    assert set(parsed) == {"serve", "run", "compare", *(["review", "calibrate"] if kind == "entities" else [])}
-    assert (parsed["run"]["unlabelled"], parsed["run"]["oos_label"]) == ("my logs.txt", "no idea")
+    loop = ["run", "compare"] if "://" in folder else ["retrain", "promote"]
+    assert set(parsed) == {"serve", *loop, *(["review", "calibrate"] if kind == "entities" else [])}
+    if "run" in parsed:
+        assert (parsed["run"]["unlabelled"], parsed["run"]["oos_label"]) == ("my logs.txt", "no idea")
     assert ("my logs.txt" in map(str, parsed.get("review", {}).values())) == (kind == "entities")
 
 

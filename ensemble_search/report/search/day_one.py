@@ -11,7 +11,7 @@ from ensemble_search.planning.described import rows_to_end_day_one
 from ensemble_search.planning.plan import Plan
 from ensemble_search.report import evaluation
 from ensemble_search.report.search.page import render_short_page
-from ensemble_search.report.search.steps import Commands, NextStep
+from ensemble_search.report.search.steps import Commands, loop_steps
 from ensemble_search.report.table import table
 from ensemble_search.run.folder import REPORT_NAMES
 from trainables.value import Frozen
@@ -63,13 +63,13 @@ def day_one_report(name: str, plan: Plan, test: Evaluation | None, notes: list[s
 
 def day_one_files(report: DayOneReport, commands: Commands) -> dict[str, bytes | None]:
     """Return each of a report's files by its name, or None for those that day one does not have."""
-    page = render_short_page("day_one.html", report=report, steps=_steps(commands), tested=_tested(report))
+    page = render_short_page("day_one.html", report=report, steps=loop_steps(commands), tested=_tested(report))
     own = {"report.json": report.model_dump_json(indent=1).encode() + b"\n", "report.html": page.encode()}
     return {name: own.get(name) for name in REPORT_NAMES}
 
 
 def day_one_summary(report: DayOneReport, commands: Commands) -> str:
-    steps = [[f"{number}. {step.title}", step.command] for number, step in enumerate(_steps(commands), 1)]
+    steps = [[f"{number}. {step.title}", step.command] for number, step in enumerate(loop_steps(commands), 1)]
     blocks = [
         textwrap.fill(printable(f"{report.name}: {report.outlook}"), _WIDTH),
         _tested(report),
@@ -81,17 +81,3 @@ def day_one_summary(report: DayOneReport, commands: Commands) -> str:
 
 def _tested(report: DayOneReport) -> str:
     return f"On the test rows:\n{evaluation.render(report.test)}" if report.test else ""
-
-
-def _steps(commands: Commands) -> list[NextStep]:
-    logs = [commands.logs] if commands.logs else []
-    return [
-        NextStep("Serve it", "With --log, the run keeps the texts that users send.", commands.on_run("serve", "--log")),
-        NextStep(
-            "Pick texts to label",
-            "A typical text of each intent comes first. Fill in the label column in a spreadsheet.",
-            commands.on_run("review", *logs, "--out", "review.csv"),
-        ),
-        NextStep("Train with your labels", "The run keeps them.", commands.on_run("retrain", "--add", "review.csv")),
-        NextStep("Put it live", "Servers follow at once.", commands.on_run("promote")),
-    ]

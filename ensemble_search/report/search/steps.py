@@ -82,9 +82,12 @@ class NextStep(NamedTuple):
 
 
 def next_steps(report: Report, commands: Commands) -> list[NextStep]:
+    return loop_steps(commands, report.select.has_choice)
+
+
+def loop_steps(commands: Commands, has_choice: bool = True) -> list[NextStep]:
     """List the weekly loop: serve, label, retrain and promote. A run at a URI has no log and no releases."""
-    folder, has_choice = commands.folder, report.select.has_choice
-    file = commands.unused("review.csv" if has_choice else "more.jsonl")
+    folder, file = commands.folder, commands.unused("review.csv" if has_choice else "more.jsonl")
     if isinstance(folder, Uri):
         logs = [commands.logs or _LOGS]
         serve = NextStep("Serve it", "Keep the texts that users send.", commands.on_run("serve"))
@@ -96,7 +99,7 @@ def next_steps(report: Report, commands: Commands) -> list[NextStep]:
     else:
         logs = [commands.logs] if commands.logs else []
         why = "With --log, the run keeps the texts that users send, for 30 days."
-        serve = NextStep("Serve it", why + _handed_on(report), commands.on_run("serve", "--log"))
+        serve = NextStep("Serve it", why, commands.on_run("serve", "--log"))
         release = NextStep(
             "Check it and go live",
             "A worse model is refused. The server follows by itself, and `rollback` goes back.",
@@ -122,10 +125,6 @@ def after_the_steps(commands: Commands) -> str:
             f"You supply {logs}{_TRAFFIC} (labelled texts, never trained on). Only a local run has --log and promote."
         )
     return "Repeat from step 2 every week, or do it all in a browser with `ui`. `status` shows where the run stands."
-
-
-def _handed_on(report: Report) -> str:
-    return ""
 
 
 def _command_line(*words: str) -> str:
