@@ -1,13 +1,12 @@
 """Whole searches on rows in memory, and on logs for L-Mixed."""
 
 import html
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from ensemble_search import search
+from ensemble_search import retrain, search
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.data.splits import Rows
@@ -38,10 +37,9 @@ def test_frames_give_the_model_that_files_do_and_the_reports_next_search_runs(tm
     assert report(run)["test"] == report(Path("files"))["test"]
 
     page = html.unescape((run / "report.html").read_text("utf-8"))
-    assert f"review {run} logs.txt" in page
-    call = re.search(r"search\(data, [^<]*review\.csv'\]\)", page)[0]
+    assert f"retrain {run} --add review.csv" in page
     toy.write_csv("review.csv", [(f"order a pizza{ending}", "pizza") for ending in toy.ENDINGS])
-    assert "pizza" in eval(call, {"search": search, **held}).intents
+    assert "pizza" in retrain(run, add="review.csv").intents
     assert model_id(run) != classifier.manifest.id and (run / "previous").is_dir()
 
 
