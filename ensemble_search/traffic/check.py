@@ -198,7 +198,16 @@ class Judge:
             new = now.intents if now.intents != row.intents else answer.guess if row.intents else answer.served
             if new != row.intents:
                 unlearned.append(_changed(row, row.intents, new))
+            elif gone := self._unmarked(row, now):
+                unlearned.append(_changed(row, gone, [f"no {entity}" for entity in gone]))
         return unlearned, len(rows)
+
+    def _unmarked(self, earlier: ModelRow, now: ModelRow) -> list[str]:
+        """List the types of the entities that a row no longer marks, unless the live model doubted those marks."""
+        gone = set(earlier.entities or ()).difference(now.entities or ()) if earlier.text == now.text else set()
+        if earlier.held_out and earlier.held_out.entities is not None:
+            gone.intersection_update(earlier.held_out.entities)
+        return sorted({entity for *_, entity in gone if entity in self._new.entity_types})
 
     def _is_credible(self, row: ModelRow) -> bool:
         answer = row.held_out and self._renamed(row.held_out)

@@ -23,9 +23,8 @@ def from_search(plan: Plan, selection: Selection | None, manifest: Manifest) -> 
     found = dict(zip(tagged.rows.tolist(), map(marks_of, tagged.found), strict=True)) if tagged else {}
     held_out = {}
     if selection:
-        pool = selection.votes.pool
-        held = pool.decide(selection.intents.policy)
-        answers = zip(pool.rows.tolist(), named(manifest, held.guesses), held.rejected.tolist(), strict=True)
+        held = selection.answers
+        answers = zip(held.rows.tolist(), named(manifest, held.guesses), held.rejected.tolist(), strict=True)
         held_out = {row: Answer(guess, rejected, found.get(row)) for row, guess, rejected in answers}
     unmarked = set(plan.data.entities.unmarked if plan.data.entities else range(len(known)))
     rows = []

@@ -58,7 +58,7 @@ def train(run, rows=None, add=None, **settings):
         toy.write_csv(run.with_name("train.csv"), rows)
     if add:
         settings["add"] = toy.write_csv(run.with_name(f"week{len(list(run.parent.glob('week*')))}.csv"), add)
-    return search(run.with_name("train.csv"), out=run, **{"members": ["tfidf"], **settings}).manifest.id
+    return search(run.with_name("train.csv"), out=run, **{"members": ["tfidf"], "reject_rate": 0, **settings}).manifest.id
 
 
 def shifted(rows, by=1):
@@ -174,7 +174,7 @@ def test_entities_that_are_lost_or_worse_are_refused(tmp_path, capsys):
     same = searched([*rows, {"text": "hello you", "intent": "greet"}])
     assert same.accepted and same.entities.rows > 10 and same.entities.after > 0.9
     unmarked = searched([row | {"entities": []} if at % 4 else row for at, row in enumerate(rows)])
-    assert "worse at entities" in unmarked.reasons[0]
+    assert "unlearned 36 of 88" in unmarked.reasons[-1]
     assert searched(rows, members=["tfidf"], no_entities=True).reasons == ("It has lost 1 entity type: city.",)
     file = toy.write_csv(tmp_path / "check.csv", [("hello friend", "greet")])
     code, out, _ = call(capsys, "compare", run / "previous", run, file, "--fail-if-worse")
