@@ -20,8 +20,9 @@ from benchmarks.simulated_teacher import SimulatedTeacher
 from ensemble_search import search
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.sources import read_labelled
+from ensemble_search.model.policy import UNSURE_BELOW
 from ensemble_search.model.prediction import Prediction
-from serve_app.http.fallback import UNSURE_BELOW, is_unsure
+from serve_app.http.fallback import is_unsure
 
 SETS = ("banking77", "hwu64", "clinc150")
 ROWS_PER_INTENT, SCORED = 10, 2000

@@ -16,6 +16,8 @@ from trainables.value import Frozen
 
 UNFAMILIAR = 0.05
 """A text is unfamiliar below this familiarity, as this share of texts like the training data are."""
+UNSURE_BELOW = 0.6
+"""The fallback gets the texts below this confidence, and the rejected ones. Chosen with benchmarks/fallback.py."""
 _ODDS_OF_ALLOWED = 4
 """Where only some intents are allowed, a text is taken to be so many times likelier to mean one of them than not."""
 _BARRED_LOGIT = np.float32(-1e4)

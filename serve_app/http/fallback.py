@@ -8,14 +8,12 @@ from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.llm.question import Option, Question
 from ensemble_search.model.dialogue import DialogueState
 from ensemble_search.model.manifest import Manifest
+from ensemble_search.model.policy import UNSURE_BELOW
 from ensemble_search.model.prediction import RANKING_LENGTH, Factors, Prediction
 from serve_app.http.metrics import Counts
 from serve_app.http.options import WAITING_REQUESTS, Options
 from serve_app.http.sidecar import Outcome, Reply, Sidecar
 from trainables.text import clean
-
-UNSURE_BELOW = 0.6
-"""Chosen with benchmarks/fallback.py."""
 
 # The sidecar keeps to the time-out itself. This is for one that cannot be reached.
 _SPARE_SECONDS = 1

@@ -58,7 +58,8 @@ def train(run, rows=None, add=None, **settings):
         toy.write_csv(run.with_name("train.csv"), rows)
     if add:
         settings["add"] = toy.write_csv(run.with_name(f"week{len(list(run.parent.glob('week*')))}.csv"), add)
-    return search(run.with_name("train.csv"), out=run, **{"members": ["tfidf"], "reject_rate": 0, **settings}).manifest.id
+    settings = {"members": ["tfidf"], "reject_rate": 0, **settings}
+    return search(run.with_name("train.csv"), out=run, **settings).manifest.id
 
 
 def shifted(rows, by=1):
@@ -357,3 +358,12 @@ def test_explain_takes_a_uri_a_release_or_a_bare_model(run, tiny_model, capsys):
         )
     code, out, err = call(capsys, "explain", tiny_model, "will it rain", "--json")
     assert (code, json.loads(out)["nearest"]) == (0, []) and "A model holds no texts" in err
+
+
+def test_the_report_says_how_much_a_fallback_would_get(run):
+    strange = [(f"{letter * 4} {letter * 6}", "(out of scope)") for letter in "bcdfghjklmnpqvwxz"]
+    assert json.loads((run / "report.json").read_bytes())["handed_on"]["value"] < 0.05
+    train(run, add=TRAFFIC + strange, reject_rate=None)
+    handed_on = json.loads((run / "report.json").read_bytes())["handed_on"]
+    assert handed_on["rows"] == 57 and 17 <= handed_on["count"] <= 22
+    assert f"about {handed_on['value']:.0%} of real messages would be handed on" in (run / "report.html").read_text()

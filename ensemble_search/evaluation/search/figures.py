@@ -9,6 +9,7 @@ import numpy as np
 
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.messages import counted
+from ensemble_search.data.picks import TRAFFIC, picked
 from ensemble_search.evaluation.entities.figures import EntityFigures
 from ensemble_search.evaluation.factors import FactorFigures, factor_figures
 from ensemble_search.evaluation.intents import FEW_ROWS
@@ -27,6 +28,7 @@ from ensemble_search.evaluation.sparse import Sparse
 from ensemble_search.evaluation.statistics import Figure, Rate, score_interval
 from ensemble_search.evaluation.suspects import Suspects, find_suspects
 from ensemble_search.evaluation.wording import listed, percent
+from ensemble_search.model.policy import UNSURE_BELOW
 from ensemble_search.run.records import JobLog
 from trainables.arrays import Ints
 from trainables.text import normalise
@@ -107,6 +109,8 @@ class Report(Sparse):
     credit: str | None
     headline: Headline
     traffic: TrafficFigures | None = None
+    handed_on: Rate | None = None
+    """The share that `serve --fallback` would ask about: of the held-out `traffic`, or else of the select rows."""
     verdict: Verdict
     winner: Winner
     estimate: Rate
@@ -185,6 +189,7 @@ def build_report(result: SearchResult) -> Report:
         credit=result.credit,
         headline=headline,
         traffic=result.traffic,
+        handed_on=_handed_on(result, on_select) if select.has_choice else None,
         verdict=verdict,
         winner=winner,
         estimate=Rate.of(result.choice.estimate),
@@ -229,6 +234,14 @@ def _headline(result: SearchResult, shown: Evaluation, test: ScoredRows | None) 
         micro_f1_interval=score_interval(plain) if shown.multi_label else None,
         metric=Figure.of(pool.metric, by_metric) if pool.goal else None,
     )
+
+
+def _handed_on(result: SearchResult, on_select: ScoredRows) -> Rate:
+    pool, unsure = result.votes.pool, on_select.silent | (on_select.confidence < UNSURE_BELOW)
+    if result.traffic:
+        picks = TRAFFIC if result.traffic.source == "added" else ["random"]
+        unsure = unsure[picked(result.known, picks)[np.append(pool.rows, pool.outside_rows)]]
+    return Rate.of(unsure)
 
 
 def _data_figures(result: SearchResult) -> DataFigures:

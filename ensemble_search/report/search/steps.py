@@ -82,7 +82,12 @@ class NextStep(NamedTuple):
 
 
 def next_steps(report: Report, commands: Commands) -> list[NextStep]:
-    return loop_steps(commands, report.select.has_choice)
+    serve, *rest = loop_steps(commands, report.select.has_choice)
+    if report.handed_on and report.headline.is_shown:
+        texts = "real messages" if report.traffic else "texts like your examples, and more of real ones,"
+        share = f"{report.handed_on.value:.0%} of {texts}"
+        serve = serve._replace(why=f"{serve.why} With --fallback, about {share} would be handed on to an LLM.")
+    return [serve, *rest]
 
 
 def loop_steps(commands: Commands, has_choice: bool = True) -> list[NextStep]:
