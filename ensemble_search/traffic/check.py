@@ -97,7 +97,8 @@ class Judge:
         self._renames = {**dict(spellings), **renames, self._new.oos_label or "": OUT_OF_SCOPE_LABEL}
         self._separates = any(is_multi_label(each.policy.objective) for each in (self._old, self._new))
         self._earlier, self._given = self._by_text(live.rows), self._by_text(latest.rows)
-        self._now = self._by_text(kept) | self._given
+        self._kept = self._by_text(row for row in kept if row.is_the_owners)
+        self._now = self._kept | self._given
         self._known = set(self._label(self._old.intents))
 
     def check(self, forgotten: Collection[str]) -> Check:
@@ -220,7 +221,7 @@ class Judge:
         for key, row in self._given.items():
             is_new = key not in self._earlier or self._earlier[key].intents != row.intents
             if is_new and row.intents and self._known.issuperset(row.intents) and row.is_the_owners:
-                files[row.file].append(row)
+                files[self._kept.get(key, row).file].append(row)  # a corrected row keeps the file that it was in
         return [
             f"The new labels of {file or 'the data'} hardly fit their texts, as if they had been shifted: the live "
             f"model likes them better when two are swapped in {percent(1 - fit, 0)} of the pairs."

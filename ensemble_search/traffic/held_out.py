@@ -26,13 +26,14 @@ def rows_of(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:
 def kept_rows(history: labels.History) -> list[ModelRow]:
     """List the texts that have a label in the run's database, each with the last of its most trusted ones."""
     rows: dict[str, ModelRow] = {}
-    for *_, edit in history.entries:
+    for _, batch, _, edit in history.entries:
         if isinstance(edit, labels.Deletion):
             rows.pop(normalise(edit.text), None)
         elif isinstance(edit, labels.Label) and edit.intents is not None:
             earlier = rows.get(key := normalise(edit.text))
             if earlier is None or labels.rank(edit.pick) >= labels.rank(earlier.pick):
-                rows[key] = ModelRow(edit.text, tuple(sorted({*edit.intents} - {OUT_OF_SCOPE_LABEL})), edit.pick)
+                intents = tuple(sorted({*edit.intents} - {OUT_OF_SCOPE_LABEL}))
+                rows[key] = ModelRow(edit.text, intents, edit.pick, history.batch_names[batch])
     return list(rows.values())
 
 
