@@ -39,11 +39,9 @@ def with_description_rows(splits: Splits) -> Splits:
 
 def rows_to_end_day_one(known: Dataset) -> int:
     """Say how many in-scope rows people must label. Day one trains no tagger, so with entities any will do."""
-    return (
-        1
-        if known.entity_types or known.row_intents
-        else min(_ENOUGH_TO_JUDGE, 2 * len({*known.intents} - {known.oos_label}))
-    )
+    if known.entity_types or known.row_intents:
+        return 1
+    return min(_ENOUGH_TO_JUDGE, 2 * len({*known.intents} - {known.oos_label}))
 
 
 def is_day_one(known: Dataset, oos_label: str | None) -> bool:

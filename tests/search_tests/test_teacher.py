@@ -1,16 +1,15 @@
 """`--teacher`, against a mock on loopback. The texts are model-written."""
 
 import asyncio
-import os
 import socket
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from benchmarks.measuring import product_command
 from ensemble_search import Classifier, retrain, search
 from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import current_rows
@@ -128,8 +127,8 @@ def test_a_killed_search_loses_no_answer(flags, llm):
     llm.answer = lambda call: LOGS[call.text] if next(answers, False) or killed.wait(120) else "none"
     data = toy.write_csv("train.csv", toy.rows(endings=[""]))
     words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", value)]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    with subprocess.Popen(product_command("run", data, "--members", "tfidf", *words), env=environment) as process:
+    command = [sys.executable, Path(__file__).parents[2] / "run_search.py", data, "--members", "tfidf", *words]
+    with subprocess.Popen(list(map(str, command))) as process:
         while len(labels.kept_answers(RUN)) < 6 and process.poll() is None:
             time.sleep(0.05)
         process.kill()
