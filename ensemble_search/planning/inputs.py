@@ -1,7 +1,6 @@
 """The first stage of a search: reading every file that the user named, and what the run remembers."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from ensemble_search.data.dataset import ReadOptions, Splits
 from ensemble_search.data.logs import Logs, read_logs
 from ensemble_search.data.memory import origin
-from ensemble_search.data.messages import counted, printable, some
+from ensemble_search.data.messages import counted, quote, some
 from ensemble_search.data.sources import load_splits, read_descriptions
 from ensemble_search.planning.added import Added, with_added
 from ensemble_search.planning.described import leans_on_descriptions, with_description_rows
@@ -112,14 +111,14 @@ def _wants_logged_messages(settings: Settings, splits: Splits) -> bool:
 def _memory_notes(memory: Memory) -> list[str]:
     """Say what the run adds to the user's files, and what it holds for other ones."""
     notes = []
-    if used := Counter(each.batch for each in memory.history.entries):
+    if used := dict.fromkeys(each.batch for each in memory.history.entries):
+        names = some([memory.history.batch_names[each] for each in reversed(used)], quote)
         notes.append(
-            f"The run remembers {counted(used.total(), 'label')} or other changes from "
-            f"{some([memory.history.batch_names[each] for each in used], printable)}, which are used too."
+            f"Also used: {counted(len(memory.history.entries), 'change')} that the run remembers, from {names}."
         )
     for data in dict.fromkeys(each.other_data for each in memory.batches if each.other_data and not each.forgotten):
         notes.append(
-            f"Not used: the labels that the run holds for {printable(data)}, which is another DATA. `status` lists "
+            f"Not used: the run's labels for another DATA, {quote(Path(data).name)}. `status` lists "
             "their batches, and `forget RUN BATCH --undo` brings one over."
         )
     return notes

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from ensemble_search.data.dataset import Dataset, Splits
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote
-from ensemble_search.data.sources import read_labelled
+from ensemble_search.data.sources import load_splits
 from ensemble_search.errors import UserError, did_you_mean
 from ensemble_search.planning.added import Added, as_batch, with_added
 from ensemble_search.planning.config import Config, read_config
@@ -138,13 +138,15 @@ def add_file(run: Path, path: Path) -> str:
     """Keep a file's rows as `--add` does, with no search, and say what became of them."""
     search, given = _stored(run)
     options, memory = Settings(**search.settings).reading, labels.Memory.of(run)
-    if Editor(given.splits, options, memory.history).intents:
+    edits = (each.edit for each in memory.history.entries)
+    if given.source or any(isinstance(each, labels.Label) and each.pick == "given" for each in edits):
         added = with_added(given.splits, [path], options, memory)[1]
         batches, said = added.batches, " ".join(added.notes).removeprefix("--add ")
-    else:  # a run's first file stands for its DATA
-        rows = read_labelled(path, options)
+    else:  # a run's first rows stand for its DATA
+        rows = load_splits(str(path.absolute()), None, None, options).train
         batches = (as_batch(rows, path.name, options.oos_label, "given"),)
-        said = f"{printable(path.name)}: added {counted(len(rows), 'row')}."
+        intents = counted(len(rows.known_intents), "intent")
+        said = f"{printable(path.name)}: added {counted(len(rows), 'row')}, of {intents}."
     with database.writing(run) as db:
         labels.add_files(db, batches)
     return said

@@ -22,6 +22,7 @@ from trainables.text import clean
 
 _DAY = 86_400
 _BYTES_BESIDE_TEXT = 60
+_FALLBACK_LABELS_A_WEEK = 5_000
 _DRAWS_PER_TEXT = 5
 _DELETED_AT_ONCE = 20_000
 
@@ -82,8 +83,7 @@ def append(run: Path, messages: Sequence[Message], patience: float = PATIENCE_SE
             size += len(text.encode()) + len(intent or "") + _BYTES_BESIDE_TEXT
             rows.append((when, model, text, intent, confidence, source, size))
             if source == "fallback" and text and not in_dialogue:
-                batch = labels.open_batch(db, "llm", f"fallback, week of {_week(when // _DAY)}")
-                labels.insert(db, batch, [labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm")], logged=when)
+                _keep_as_label(db, labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm"), when)
         # One statement, since `executemany` would wait at every row for the interpreter's lock, which a server holds.
         fields = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(7))
         db.execute(f"INSERT INTO messages SELECT NULL, {fields} FROM json_each(?)", [json.dumps(rows)])
@@ -110,8 +110,11 @@ def set_retention(run: Path, kept: Retention) -> None:
 def expire(run: Path, patience: float = PATIENCE_SECONDS) -> None:
     """Delete the messages that are past the retention, and their copies. It takes turns with other writers."""
     with reading(run) as db:
-        if not (_ids(db) or fact(db, "copies")):
-            return
+        ids, has_copies = _ids(db), fact(db, "copies")
+    if has_copies:
+        date_labels(run)  # a search that was killed has not
+    elif not ids:
+        return
     dropped = _DELETED_AT_ONCE
     while dropped == _DELETED_AT_ONCE:
         with writing(run, patience) as db:
@@ -149,18 +152,6 @@ def traffic(run: Path) -> list[Traffic]:
     with reading(run) as db:
         found = db.execute("SELECT week, nullif(intent, ''), nullif(source, ''), messages FROM traffic ORDER BY week")
         return [Traffic(*row) for row in found]
-
-
-def latest(run: Path, most: int) -> list[Message]:
-    """Give the last message of each of the latest distinct texts, the newest first."""
-    found: dict[str, Message] = {}
-    with reading(run) as db:
-        columns = "time, model, text, intent, confidence, source"
-        for row in db.execute(f"SELECT {columns} FROM messages ORDER BY id DESC LIMIT ?", [most * 50]):
-            found.setdefault(row[2], Message(*row))
-            if len(found) == most:
-                break
-    return list(found.values())
 
 
 def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
@@ -214,6 +205,12 @@ def weeks(run: Path) -> list[Week]:
         if key in truths:
             counts[week].update(judged=1, right=int(present([answer]) == present(truths[key])))
     return [Week(week, **counts[week]) for week in sorted(counts)]
+
+
+def _keep_as_label(db: sqlite3.Connection, label: labels.Label, when: float) -> None:
+    batch = labels.open_batch(db, "llm", f"fallback, week of {_week(when // _DAY)}")
+    if db.execute("SELECT count(*) FROM edits WHERE batch = ?", [batch]).fetchone()[0] < _FALLBACK_LABELS_A_WEEK:
+        labels.insert(db, batch, [label], logged=when)
 
 
 def _last_messages(db: sqlite3.Connection, texts: Sequence[str]) -> dict[str, Message]:
