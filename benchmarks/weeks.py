@@ -46,7 +46,7 @@ def draw(rows: Pairs, seed: int) -> tuple[Pairs, Pairs, Pairs]:
     rng.shuffle(rows)
     intents = sorted({label for _, label in rows})
     outside = set(rng.sample(intents, len(intents) // 3))
-    first, rest = defaultdict(list), []
+    first, rest = defaultdict[str, Pairs](list), list[tuple[str, str]]()
     for text, label in rows[JUDGING_ROWS:]:
         is_wanted = label not in outside and len(first[label]) < ROWS_PER_INTENT
         (first[label] if is_wanted else rest).append((text, label))

@@ -57,7 +57,7 @@ def main() -> None:
             write_logs(logs := folder / f"logs{SUFFIXES[arguments.shape]}", texts, size, prediction)
             inputs = [arguments.model, logs]
             if arguments.shape == "logged":
-                log_in_copy(arguments.model, run := folder / f"run-{size}", logs, prediction["ranking"][0]["intent"])
+                log_in_copy(arguments.model, run := folder / f"run-{size}", logs, str(prediction["intent"]))
                 inputs = [run]
                 print(f"status: {measured(product_command('status', run), folder / 'log').wall_seconds:.1f} s")
             usage = measured(product_command("review", *inputs, "--out", folder / "review.csv"), folder / "log", True)

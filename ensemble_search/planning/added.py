@@ -66,7 +66,7 @@ def with_added(
     """Apply the run's edits, and then each file's rows in turn, so that a later one corrects an earlier one."""
     memory = memory or Memory()
     editor = Editor(splits, options, memory.history)
-    notes, warnings, batches = [], [], list[FileBatch]()
+    notes, warnings, batches = list[str](), list[str](), list[FileBatch]()
     latest = 0.0  # the last edit that the next file has to come after
     for path in _with_kept_corrections(paths):
         name, before = Source(path, options).name, editor.intents

@@ -11,7 +11,8 @@ from ensemble_search.traffic.review import GROUPS_SHOWN, Review, ReviewRow
 
 
 def spreadsheet(review: Review) -> bytes:
-    return guarded_csv([each[: ReviewRow._fields.index("pick")] for each in (ReviewRow._fields, *review.rows)])
+    """Write every column but the last, which says how a row was picked."""
+    return guarded_csv([ReviewRow._fields[:-1], *(row[:-1] for row in review.rows)])
 
 
 def figures(review: Review) -> dict[str, Any]:
