@@ -47,7 +47,7 @@ def read_given(settings: Settings) -> Given:
     validation, test = (None if each is None else origin(each) for each in (settings.validation, settings.test))
     splits = with_named_descriptions(load_splits(data, validation, test, settings.reading), settings)
     is_path = isinstance(data, str) and os.path.lexists(data)
-    return Given(full_path(str(data)) if is_path else splits.name, splits, read_named_logs(settings))
+    return Given(source_of(str(data)) if is_path else splits.name, splits, read_named_logs(settings))
 
 
 def with_named_descriptions(splits: Splits, settings: Settings) -> Splits:
@@ -64,6 +64,11 @@ def read_named_logs(settings: Settings) -> Logs | None:
     if settings.unlabelled is None:
         return None
     return read_logs(origin(settings.unlabelled), settings.reading, beside_data=True)
+
+
+def source_of(path: str) -> str:
+    """Name DATA by its full path, in valid Unicode, as the database needs."""
+    return full_path(path).encode(errors="backslashreplace").decode()
 
 
 def full_path(path: str | os.PathLike[str]) -> str:
