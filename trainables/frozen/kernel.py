@@ -17,6 +17,8 @@ _SCORE_NOISE = 0.08
 _LOGIT_SCALE = 2.0
 _NEAREST_OUTSIDE = 0.5
 """So much of a text's cosine with the closest out-of-scope row counts against its being in scope."""
+_FEW_OUTSIDE = 3
+"""With so many out-of-scope rows, the evidence for and against being one of them has half its weight."""
 _DOUBTED_RIDGE = 0.5
 """A row of weight w has (1 / w - 1) times this added to its ridge. The plain ridge is too small to outvote a label."""
 _UNMERGED_ROWS, _ROWS_PER_FURTHER_CENTRE = 4096, 4
@@ -120,7 +122,7 @@ class KernelHead:
         points = unit((vectors - self.origin) @ self.axes)[:, : self.centres.shape[1]]
         cosines = points @ self.centres.T  # (texts, centres)
         inside = len(self.centres) - self.outside
-        nearest = cosines[:, :inside].max(axis=1) - _NEAREST_OUTSIDE * cosines[:, inside:].max(axis=1, initial=0)
+        nearest, nearest_outside = cosines[:, :inside].max(axis=1), cosines[:, inside:].max(axis=1, initial=0)
         likeness = _kernel(cosines, self.sharpness.item())
         if self.words:
             self.words.add_overlaps(texts, likeness)
@@ -130,7 +132,10 @@ class KernelHead:
         logits *= _LOGIT_SCALE
         if not len(self.means):
             return logits
-        closeness = nearest + (points @ self.means.T).max(axis=1) - outside.sum(axis=1)
+        closeness = nearest + (points @ self.means.T).max(axis=1)
+        if self.outside:
+            evidence = scores.max(axis=1) - outside[:, 0] - _NEAREST_OUTSIDE * nearest_outside
+            closeness += evidence * np.float32(self.outside / (self.outside + _FEW_OUTSIDE))
         # One term for all intents changes no probability, and makes the top logit a sign of being in scope.
         return logits + (closeness + scores.max(axis=1) - logits.max(axis=1))[:, None]
 

@@ -21,7 +21,7 @@ FEW_OF_A_KIND = 10
 """Fewer out-of-scope rows than this are too few to lower a threshold by."""
 _MOST_OUTSIDE_ODDS = 3
 """Out-of-scope rows count for at most so many times those in scope. A file with more is rarely a sample of traffic."""
-_PRIOR_SLOPE, _SLOPE_PENALTY = 2.0, 0.3
+_PRIOR_SLOPE, _SLOPE_PENALTY = 2.0, 1.0
 _FOLDS = 10
 _LEAKED = 0.002
 """The share of rows on which an early exit may overrule the full ensemble."""
