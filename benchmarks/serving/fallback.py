@@ -1,7 +1,7 @@
 """The p99 of the requests that are not handed on, beside a fallback that takes two seconds or hangs.
 
-Three servers of a copy of the run take turns: with no fallback, with a slow one and with one that hangs. Each gets 100
-sure texts a second and 5 unsure ones, on a fixed schedule. The mock LLM has a process of its own, on the same cores.
+Three servers of a copy of the run take turns: with no fallback, with a slow one and with one that hangs. Each gets 200
+sure texts a second and 7 unsure ones, on a fixed schedule. The mock LLM has a process of its own, on the same cores.
 """
 
 import multiprocessing
@@ -19,7 +19,7 @@ from serve_app.http.fallback import is_unsure
 from testbed.llm import Call, mock_llm
 from testbed.servers import Reply, Server, load, serving, statuses
 
-SURE_PER_SECOND, UNSURE_PER_SECOND, TURN_SECONDS = 100, 5, 5
+SURE_PER_SECOND, UNSURE_PER_SECOND, TURN_SECONDS = 200, 7, 5
 DELAYS = {"no fallback": None, "two seconds": 2, "hangs": 3600}
 
 

@@ -45,7 +45,7 @@ def routes(service: Service) -> APIRouter:
         except OverloadedError:
             raise RefusalError(429, TOO_BUSY) from None
         except NotStoredError:
-            raise RefusalError(503, "The feedback was not stored. The server's log says why.") from None
+            raise RefusalError(503, "The run cannot be written now. Send the feedback again later.") from None
         return reply({"status": "ok"})
 
     return router

@@ -37,7 +37,7 @@ class MessageLog:
         self._sidecar, self._counts = sidecar, counts
         self._waiting: list[Message] = []
         self._size = self._waiting_feedback = 0
-        self._closing, self._is_failing = asyncio.Event(), False
+        self._closing = asyncio.Event()
         counts.logged.update(stored=0, delayed=0, dropped=0)
         self._writer = asyncio.create_task(self._keep_writing())
 
@@ -73,7 +73,6 @@ class MessageLog:
             async with asyncio.timeout(_FEEDBACK_SECONDS):
                 await self._sidecar.store_feedback(text, intent)
         except Exception as error:  # On Ray, the sidecar is another process, which may have died.
-            logger.warning("Warning: feedback was refused. %s", str(error) or "The run is busy.")
             raise NotStoredError from error
         finally:
             self._waiting_feedback -= 1
@@ -92,16 +91,12 @@ class MessageLog:
             some = self._waiting[:_MESSAGES_PER_WRITE]
             try:
                 await self._sidecar.store(some)
-            except Exception as error:  # On Ray, the sidecar is another process, which may have died.
+            except Exception:
                 self._counts.logged["delayed"] += len(some)
-                if not self._is_failing:
-                    logger.warning("Warning: messages wait in memory until they can be logged. %s", error)
-                self._is_failing = True
                 return
             del self._waiting[: len(some)]
             self._size -= sum(len(each.text) + _BESIDE_TEXT for each in some)
             self._counts.logged["stored"] += len(some)
-            self._is_failing = False
 
 
 def _intent_of(prediction: Prediction, manifest: Manifest) -> str | None:

@@ -5,14 +5,13 @@ On Ray Serve it is an actor on the node that has the run.
 """
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,12 +21,11 @@ from ensemble_search.llm.client import Llm
 from ensemble_search.llm.question import LlmError, Question
 from ensemble_search.model.classifier import load_model
 from ensemble_search.model.folder import find_model
+from ensemble_search.progress import say
 from ensemble_search.run import labels, messages
 from ensemble_search.run.releases import release_folder
 from ensemble_search.traffic.nearest import Nearest, index_of
 from serve_app.http.options import Options
-
-logger = logging.getLogger(__name__)
 
 EXAMPLES_PER_INTENT = 3
 _CALLS_AT_ONCE = 64
@@ -36,6 +34,7 @@ _LOCK_SECONDS = 2
 _EXPIRY_SECONDS = 3600
 
 Outcome = Literal["answered", "none", "timeout", "error", "no_answer", "limit"]
+Warn = Callable[[str], None]
 
 
 class Reply(NamedTuple):
@@ -46,10 +45,10 @@ class Reply(NamedTuple):
 class Sidecar:
     """Make it on the event loop that uses it."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, warn: Warn = say) -> None:
+        self._options, self._warn = options, cache(warn)  # so each warning is given once
         self._writer = ThreadPoolExecutor(1, "run")
-        self._asker = _Asker(options) if options.fallback else None
+        self._asker = _Asker(options, self._warn) if options.fallback else None
         self._expiring = asyncio.create_task(self._keep_expiring())
 
     async def start(self, model_id: str) -> None:
@@ -75,20 +74,23 @@ class Sidecar:
 
     async def _write(self, function: Callable[..., object], *arguments: object) -> None:
         write = partial(function, self._options.run, *arguments, patience=_LOCK_SECONDS)
-        await asyncio.wrap_future(self._writer.submit(write))
+        try:
+            await asyncio.wrap_future(self._writer.submit(write))
+        except UserError as error:
+            self._warn(f"Warning: feedback is refused and messages wait in memory while this lasts. {error}")
+            raise
 
 
 class _Asker:
     """Asks the LLM, within the limits on time and on calls."""
 
-    def __init__(self, options: Options) -> None:
-        self._options, self.examples = options, _Examples(options.run)
+    def __init__(self, options: Options, warn: Warn) -> None:
+        self._options, self._warn, self.examples = options, warn, _Examples(options.run, warn)
         assert options.fallback and options.fallback_model
         # A user is waiting, and a second try would be paid for too.
         self._llm = Llm(options.fallback, options.fallback_model, timeout=options.fallback_timeout, retries=0)
         self._places = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._call_times: deque[float] = deque()
-        self._warned: set[str] = set()
 
     async def ask(self, questions: Sequence[Question], model_id: str) -> list[Reply]:
         now = time.monotonic()
@@ -106,9 +108,7 @@ class _Asker:
         except TimeoutError:
             return Reply("timeout")
         except LlmError as error:
-            if str(error) not in self._warned:
-                self._warned.add(str(error))
-                logger.warning("Warning: the local answer stands, as %s gave none. %s", self._llm.endpoint, error)
+            self._warn(f"Warning: the local answer stands, as {self._llm.endpoint} gave none. {error}")
             return Reply(error.reason)
         return Reply("none" if intent is None else "answered", intent)
 
@@ -116,8 +116,8 @@ class _Asker:
 class _Examples:
     """The run's labelled texts. After a swap, those of the model before serve until the new ones are indexed."""
 
-    def __init__(self, run: Path | None) -> None:
-        self._run, self._wanted, self._indexed = run, "", ""
+    def __init__(self, run: Path | None, warn: Warn) -> None:
+        self._run, self._warn, self._wanted, self._indexed = run, warn, "", ""
         self._nearest: Nearest | None = None
         self._indexing, self._looking = ThreadPoolExecutor(1, "index"), ThreadPoolExecutor(1, "examples")
 
@@ -148,5 +148,5 @@ class _Examples:
         try:
             classifier = load_model(find_model(released if released.is_dir() else self._run), warm=False)
             self._nearest, self._indexed = index_of(self._run, classifier), model_id
-        except (UserError, OSError) as error:
-            logger.warning("Warning: the fallback gets no examples of model %s. %s", model_id[:12], error)
+        except Exception as error:  # Nobody waits for this thread.
+            self._warn(f"Warning: the fallback gets no examples of model {model_id[:12]}. {error}")

@@ -1,5 +1,6 @@
 """Checking a server's flags, before anything starts."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,8 +38,10 @@ def read_flags(flags: Mapping[str, Any], model: Location, *, loopback: bool) -> 
     except ValidationError as invalid:
         error = invalid.errors()[0]
         raise UserError(f"{_flag(str(error['loc'][0]))} is {error['input']!r}. {error['msg']}.") from None
-    if options.log and options.run is None:
-        raise UserError(f"--log keeps messages in a run, and {model} is not a local run. Serve one, or drop --log.")
+    if options.log and not (options.run and os.access(options.run, os.W_OK)):
+        raise UserError(
+            f"--log needs a local run that you can write to, and {model} is none. Serve one, or drop --log."
+        )
     if options.fallback:
         Endpoint.of(options.fallback, "--fallback")
     return options
@@ -47,9 +50,10 @@ def read_flags(flags: Mapping[str, Any], model: Location, *, loopback: bool) -> 
 def announce(options: Options) -> None:
     """Store the log's retention, and say what will be kept and what will be sent."""
     if options.log and options.run:
-        kept = messages.retention(options.run)
-        kept = messages.Retention(options.log_days or kept.days, options.log_megabytes or kept.megabytes)
-        messages.set_retention(options.run, kept)
+        before = messages.retention(options.run)
+        kept = messages.Retention(options.log_days or before.days, options.log_megabytes or before.megabytes)
+        if kept != before:  # or a full disk would keep the server from starting
+            messages.set_retention(options.run, kept)
         say(f"Messages are logged in {options.run}, for {kept.days:g} days and up to {kept.megabytes:g} MB.")
     if options.fallback:
         examples = ", and labelled texts of the run" if options.run else ""

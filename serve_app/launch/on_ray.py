@@ -64,6 +64,7 @@ def locally(folder: Path, listener: Listener, replicas: int, options: Options) -
         stack.enter_context(connect(None))
         proxies.start(listener, variables | hooks.LOCAL_WORKERS)
         options = sidecar_actor.start(options, read_manifest(folder).id)
+        stack.enter_context(sidecar_actor.showing_warnings(options))
         deploy(folder, replicas, options)
         stack.callback(_drain)
         yield lambda new: deploy(new, replicas, options)

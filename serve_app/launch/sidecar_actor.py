@@ -6,10 +6,12 @@ It outlives the command that starts it, and ends itself a while after the last r
 import os
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import Any
 
 import ray
@@ -18,11 +20,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ensemble_search.errors import UserError, failing_as
 from ensemble_search.llm.endpoint import KEY_VARIABLE, Endpoint
+from ensemble_search.progress import say
 from serve_app.http.options import Options
 from serve_app.http.sidecar import Sidecar
 from serve_app.launch import proxies, releases, rollout, shared_counts, swapping
 from serve_app.launch.replica import SIDECARS
 
+_WARNING_SECONDS = 2
 _LOOK_SECONDS = 10
 _UNUSED_SECONDS = 300
 
@@ -44,9 +48,30 @@ def start(options: Options, model_id: str, *, follows: bool = False) -> Options:
     return options
 
 
+@contextmanager
+def showing_warnings(options: Options) -> Iterator[None]:
+    """Print the actor's warnings during the block, such as that of a wrong key. Nobody reads a local Ray's logs."""
+    stop = Event()
+
+    def show(actor: Any) -> None:
+        while not stop.wait(_WARNING_SECONDS):
+            with suppress(ray.exceptions.RayError):
+                for warning in ray.get(actor.take_warnings.remote(), timeout=_WARNING_SECONDS):
+                    say(warning)
+
+    with ThreadPoolExecutor(1) as thread:
+        if options.sidecar:
+            thread.submit(show, ray.get_actor(options.sidecar, SIDECARS))
+        try:
+            yield
+        finally:
+            stop.set()
+
+
 class SidecarActor:
     def __init__(self, options: Options, model_id: str, follows: bool) -> None:
         self._options, self._model_id, self._last_used = options, model_id, time.monotonic()
+        self._warnings: list[str] = []
         Thread(target=self._end_when_unused, args=[ray.get_runtime_context().current_actor], daemon=True).start()
         if follows:
             Thread(target=self._follow, args=[options.run], daemon=True).start()
@@ -61,9 +86,17 @@ class SidecarActor:
         self._last_used = time.monotonic()
         return await getattr(self._sidecar, method)(*arguments)
 
+    async def take_warnings(self) -> list[str]:
+        taken, self._warnings = self._warnings, []
+        return taken
+
     @cached_property
     def _sidecar(self) -> Sidecar:
-        return Sidecar(self._options)
+        return Sidecar(self._options, self._warn)
+
+    def _warn(self, warning: str) -> None:
+        self._warnings.append(warning)
+        say(warning)
 
     def _follow(self, run: Path) -> None:
         serving = releases.look_up(self._wait_for_deployment().key).model_id

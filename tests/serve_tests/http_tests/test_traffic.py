@@ -205,6 +205,13 @@ def test_the_local_answer_stands_if_the_llm_fails(bot, reply, outcome):
     wait_for(lambda: bot.server.metric("fallbacks_total", outcome=outcome) == before + 1, "the count")
 
 
+def test_a_wrong_key_gets_one_warning(bot):
+    bot.llm.answer = lambda call: Raw(401)
+    bot.post("/predict", json={"texts": ["zzz", "qqq"]})
+    bot.server.wait_for_output("status 401. Set ENSEMBLE_SEARCH_LLM_KEY")
+    assert bot.server.output().count("status 401") == 1
+
+
 def test_other_requests_are_answered_while_all_that_may_wait_for_the_llm_do(bot):
     go = threading.Event()
     bot.llm.answer = lambda call: go.wait(120) and "music"

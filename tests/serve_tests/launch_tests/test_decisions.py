@@ -42,7 +42,7 @@ def no_ray(monkeypatch):
         ({"standalone": True, "address": "local"}, "--address needs Ray Serve"),
         ({"standalone": True, "haproxy": True}, "--haproxy needs Ray Serve"),
         ({"standalone": True, "host": "192.0.2.1"}, "Cannot listen on --host 192.0.2.1"),
-        ({"log": True}, "--log keeps messages in a run, and .* is not a local run"),
+        ({"log": True}, "--log needs a local run"),
         ({"log_days": 3}, "--log-days needs --log"),
         ({"log": True, "log_days": 0}, "--log-days is 0"),
         ({"fallback": "http://127.0.0.1:9/v1"}, "--fallback needs --fallback-model"),
