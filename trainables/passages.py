@@ -1,7 +1,7 @@
 """Cutting a long text into passages that a member can read at once, and telling which are quoted or signed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -23,7 +23,9 @@ _SHORTEST_LONG_TEXT = 120
 _BY_SYLLABLE = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _BY_LETTER = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a script has no spaces, a few characters count as a word.
-_WORD = regex.compile(rf"[{_BY_SYLLABLE}]{{1,2}}|(?:[{_BY_LETTER}]\p{{M}}{{0,3}}){{1,4}}|[^\s{_BY_SYLLABLE}{_BY_LETTER}]{{1,24}}")
+_WORD = regex.compile(
+    rf"[{_BY_SYLLABLE}]{{1,2}}|(?:[{_BY_LETTER}]\p{{M}}{{0,3}}){{1,4}}|[^\s{_BY_SYLLABLE}{_BY_LETTER}]{{1,24}}"
+)
 _SENTENCE_END = regex.compile(
     r"""(?<!\b(?:mrs?|ms|dr|st|no|nr|vs|e\.g|i\.e|\p{L}))[.…]["')”’]?(?=\s)|[!?؟।]["')”’]?(?=\s)|[。！？；][”’）」]?"""
     # A full stop that was left out.
@@ -31,6 +33,7 @@ _SENTENCE_END = regex.compile(
     regex.IGNORECASE,
 )
 _LINE = regex.compile(r"[^\S\n]*+(?P<marks>(?:>[^\S\n]*+)*+)(?P<text>[^\n]*)\n?")
+_LINE_BREAK = regex.compile(r"\n[>\s]*")
 _HEADER = r"(?:from|de|von|van|da|od|от|发件人|寄件者|差出人) ?[:：]"
 _QUOTE_OPENING = regex.compile(
     # "On 4 May, Ann wrote:", which may be wrapped, or have lost the line breaks around it.
@@ -77,10 +80,10 @@ def is_long(text: str) -> bool:
         return True
     words = len(text.split()) if text.isascii() else len(_WORD.findall(text)) * 4 // 3
     is_letter = words > _MOST_WORDS_IN_LINES and text.count("\n") > 1
-    return words > MOST_WORDS or is_letter or (":" in text or "：" in text) and _quote_start(text) < len(text)
+    return words > MOST_WORDS or is_letter or ((":" in text or "：" in text) and _quote_start(text) < len(text))
 
 
-def passages(text: str) -> list[Passage]:
+def passages(text: str, piece_words: int = _WORDS_PER_PIECE) -> list[Passage]:
     """Cut a clean text into passages, in order. Only white space and the marks of quoted lines lie between them."""
     text = text[:MAX_TEXT_LENGTH]
     found: list[Passage] = []
@@ -88,25 +91,31 @@ def passages(text: str) -> list[Passage]:
         first = len(found)
         ends = [mark.end() for mark in _SENTENCE_END.finditer(text, start, end)]
         for sentence in pairwise([start, *ends, end]):
-            for piece in _pieces(text, *sentence, zone):
+            for piece in _pieces(text, *sentence, zone, piece_words):
                 if len(found) > first and found[-1].words < _FEWEST_WORDS:
                     before = found.pop()
                     piece = Passage(before.start, piece.end, zone, before.words + piece.words)
                 found.append(piece)
-    return [each._replace(zone="signature") if _is_courtesy(text, each) else each for each in found]
+    found = [each._replace(zone="signature") if _is_courtesy(text, each) else each for each in found]
+    return found or [Passage(0, len(text), "body", 1)]
+
+
+def joined_text(text: str, some: Sequence[Passage]) -> str:
+    """Write passages as one line, without the marks of quoted lines."""
+    return " ".join(_LINE_BREAK.sub(" ", text[each.start : each.end]) for each in some)
 
 
 def _is_courtesy(text: str, passage: Passage) -> bool:
     return passage.zone == "body" and bool(_COURTESY.fullmatch(text, passage.start, passage.end))
 
 
-def _pieces(text: str, start: int, end: int, zone: Zone) -> Iterator[Passage]:
+def _pieces(text: str, start: int, end: int, zone: Zone, piece_words: int) -> Iterator[Passage]:
     """Yield a sentence without the space around it, in even pieces if it is very long."""
     words = [word.span() for word in _WORD.finditer(text, start, end)]
     if not words:
         return
     is_whole = len(words) <= _LONGEST_SENTENCE and words[-1][1] - words[0][0] <= MAX_CHARACTERS // 2
-    size = len(words) if is_whole else math.ceil(len(words) / math.ceil(len(words) / _WORDS_PER_PIECE))
+    size = len(words) if is_whole else math.ceil(len(words) / math.ceil(len(words) / piece_words))
     for first in range(0, len(words), size):
         some = words[first : first + size]
         yield Passage(some[0][0], some[-1][1], zone, len(some))

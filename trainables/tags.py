@@ -4,16 +4,20 @@ An array that has a row for each token holds the tokens of all its texts end to 
 """
 
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
 import regex
 
 from trainables.arrays import Flags, Floats, Ints
+from trainables.passages import is_long, passages
 from trainables.spans import Span
-from trainables.text import MAX_CHARACTERS
+from trainables.text import MAX_CHARACTERS, MAX_TEXT_LENGTH
 from trainables.value import Frozen
 
 OUTSIDE = 0
@@ -25,6 +29,8 @@ _LETTER = rf"[\p{{L}}--[{_BY_CHARACTER}]]"
 # Finer than words, as an entity may be the "London" of "London's" or the "5" of "5kg".
 _TOKEN = regex.compile(rf"(?:{_LETTER}\p{{M}}*)+|(?:\p{{Nd}}\p{{M}}*)+|(?![\s\p{{Cc}}\p{{Cf}}])\X", regex.V1)
 _TOKENS_PER_BATCH = 2048
+_WORDS_PER_WINDOW = 40
+_START, _END = attrgetter("start"), attrgetter("end")
 
 
 class Token(NamedTuple):
@@ -34,14 +40,30 @@ class Token(NamedTuple):
     """With case and compatibility forms, such as full-width letters, folded."""
 
 
-@lru_cache(maxsize=4096)
 def tokenise(text: str) -> tuple[Token, ...]:
     """Cut a text into runs of letters, runs of digits and single other characters, with offsets into `text`."""
+    return _short_tokens(text) if len(text) <= MAX_CHARACTERS else _long_tokens(text)
+
+
+def _tokens(text: str) -> tuple[Token, ...]:
     first = len(text) - len(text.lstrip())
-    last = first + MAX_CHARACTERS
+    last = first + MAX_TEXT_LENGTH
     # One character more shows whether the last token is whole.
     found = _TOKEN.finditer(text[: last + 1], first)
     return tuple(Token(each.start(), each.end(), _fold(each[0])) for each in found if each.end() <= last)
+
+
+# A long text's tokens may take megabytes, so few of those are kept.
+_short_tokens, _long_tokens = lru_cache(maxsize=4096)(_tokens), lru_cache(maxsize=16)(_tokens)
+
+
+def windows(text: str) -> list[tuple[int, int]]:
+    """Cut a text into what a tagger reads at once: a long one's sentences. End to end, they have the text's tokens."""
+    if not is_long(text) or not (tokens := tokenise(text)):
+        return [(0, len(text))]
+    firsts = {bisect_left(tokens, each.start, key=_START) for each in passages(text, _WORDS_PER_WINDOW)}
+    bounds = sorted({0, *firsts, len(tokens)})
+    return [(tokens[first].start, tokens[stop - 1].end) for first, stop in pairwise(bounds)]
 
 
 def _fold(word: str) -> str:
@@ -69,7 +91,7 @@ def positions(starts: Ints, counts: Ints) -> Ints:
 
 def covered(tokens: Sequence[Token], span: Span) -> list[int]:
     """List the indices of the tokens that a span touches."""
-    return [at for at, token in enumerate(tokens) if token.start < span.end and span.start < token.end]
+    return list(range(bisect_right(tokens, span.start, key=_END), bisect_left(tokens, span.end, key=_START)))
 
 
 class Kind(NamedTuple):

@@ -14,7 +14,7 @@ from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.data.readers.rasa_assistant import pipeline_warnings
 from ensemble_search.errors import UserError, did_you_mean
 from trainables.entity_lists.entity_list import EntityList
-from trainables.text import MAX_CHARACTERS, MAX_TOKENS, normalise, units
+from trainables.text import normalise
 
 RARE = 5
 """An intent with fewer training rows than this is hard to learn, and can hardly be evaluated."""
@@ -72,7 +72,7 @@ def check(splits: Splits, oos_label: str | None = None) -> Findings:
         keys = list(map(normalise, part.texts))
         first = _first_rows(keys)
         warnings += _repeated_texts(split, part, keys, first)
-        warnings += _long_or_damaged_texts(split, part)
+        warnings += _damaged_texts(split, part)
         warnings += _unseen_label_warnings(split, part, {*intents, oos_label, part.oos_label})
         warnings += entity_warnings(split, part, train)
         for other, rows in earlier.items():
@@ -214,18 +214,8 @@ def _label_and_place(part: Dataset, row: int) -> str:
     return f"{label} in {part.place(row)}"
 
 
-def _long_or_damaged_texts(split: str, part: Dataset) -> Iterator[str]:
-    """Warn of texts that will be cut, or that a wrong encoding has damaged."""
-    long = [
-        row
-        for row, text in enumerate(part.texts)
-        if len(text) > MAX_TOKENS and (len(text) > MAX_CHARACTERS or len(units(text)) > MAX_TOKENS)
-    ]
-    if long:
-        yield (
-            f"{counted(len(long), f'long {split} text')} will be cut, as members read at most {MAX_CHARACTERS:,} "
-            f"characters and neural ones {MAX_TOKENS} tokens: {some(long, part.place)}."
-        )
+def _damaged_texts(split: str, part: Dataset) -> Iterator[str]:
+    """Warn of texts that a wrong encoding has damaged."""
     suspects = ((row, text) for row, text in enumerate(part.texts) if text[0] == "?" or not text.isascii())
     if damaged := [row for row, text in suspects if _DAMAGED.search(text)]:
         listed = some(damaged, lambda row: f"{quote(part.texts[row])} in {part.place(row)}")

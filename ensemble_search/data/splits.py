@@ -1,8 +1,8 @@
 """Which rows train, which are watched, and which are held out for selection."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -40,6 +40,8 @@ class Rows:
     """The rows that only train, as their labels are not the owner's. None if there are none."""
     weights: Floats | None = None
     """What each row counts for in training. None if all count for 1."""
+    excerpts: Mapping[str, str] = field(default_factory=dict)
+    """For each long text, what members read in its place."""
 
     @classmethod
     def held_out(cls, known: Dataset, trained: int, oos_label: str | None, share: float, seed: int) -> Self:
@@ -160,9 +162,13 @@ class Rows:
         watch = carve(rows, self.labels, self.groups, min(share, most / max(1, len(rows))), seed, self.objective)
         return watch if len(watch) >= _MIN_WATCH_ROWS else watch[:0]
 
+    def read(self, texts: Iterable[str]) -> list[str]:
+        """Put its excerpt in the place of each long text."""
+        return [self.excerpts.get(text, text) for text in texts]
+
     def examples(self, rows: Ints) -> LabelledTexts:
         weights = None if self.weights is None else self.weights[rows]
-        return LabelledTexts([self.texts[row] for row in rows.tolist()], self.labels[rows], weights=weights)
+        return LabelledTexts(self.read(self.texts[row] for row in rows.tolist()), self.labels[rows], weights=weights)
 
     def fingerprint(self, rows: Ints | None = None) -> str:
         """Hash the texts, labels and weights of these rows, or of all, in order."""
@@ -174,7 +180,8 @@ class Rows:
 
     @cached_property
     def _row_hashes(self) -> np.ndarray:
-        lines = (f"{label} {text}" for label, text in zip(self.labels.tolist(), self.texts, strict=True))
+        texts = (text + self.excerpts.get(text, "") for text in self.texts)
+        lines = (f"{label} {text}" for label, text in zip(self.labels.tolist(), texts, strict=True))
         if self.weights is not None:
             pairs = zip(lines, self.weights.tolist(), strict=True)
             lines = (line if weight == 1 else f"{weight}x {line}" for line, weight in pairs)
@@ -182,7 +189,8 @@ class Rows:
 
     @cached_property
     def _mean_tokens(self) -> float:
-        return float(np.mean([len(units(text)) for text in self.texts[:: max(1, len(self.texts) // 1000)]]))
+        sample = self.read(self.texts[:: max(1, len(self.texts) // 1000)])
+        return float(np.mean([len(units(text)) for text in sample]))
 
 
 def known_rows(splits: Splits) -> Dataset:

@@ -21,6 +21,7 @@ from ensemble_search.training.tuning.scoring import trial_losses
 from trainables.arrays import Floats
 from trainables.encoders.encoder import Encoders
 from trainables.member import DivergedError, Member, Tagger, Task
+from trainables.taggers.windows import in_windows
 
 # By its words, since its type tells nothing: Ray's OutOfMemoryError, for one, is about the host's memory.
 _NO_GPU_MEMORY = re.compile(
@@ -84,6 +85,9 @@ def _task(job: Job, data: TrainingData, split: JobRows, encoders: Encoders) -> T
     if job.recipe.tags and (entities := data.entities):
         train = replace(task.train, spans=[entities.spans[row] for row in split.train.tolist()])
         watch = replace(task.watch, spans=[entities.spans[row] for row in split.watch.tolist()])
+        if data.rows.excerpts:
+            train = in_windows(train, [data.rows.texts[row] for row in split.train.tolist()], job.recipe.classifies)
+            watch = in_windows(watch, [data.rows.texts[row] for row in split.watch.tolist()], job.recipe.classifies)
         task = replace(task, train=train, watch=watch, tags=entities.tags, lists=entities.lists)
     return with_guesses(task, data.logs, job.guesses) if job.guesses else task
 
@@ -96,7 +100,8 @@ def _files(job: Job, member: Member | Tagger, task: Task, rows: Rows, split: Job
         logits = _finite(scores(member, held_out.texts))
         files[LOGITS] = dump_logits(Scored(held_out.texts, held_out.labels, logits), rows.intents, fingerprint)
     if job.recipe.tags:
-        tagged = Tagged(held_out.texts, _finite(scores(member, held_out.texts, tags=True)))
+        whole = [rows.texts[row] for row in split.predict.tolist()]
+        tagged = Tagged(whole, _finite(scores(member, whole, tags=True)))
         files[TAG_LOGITS] = dump_tag_logits(tagged, task.tags, fingerprint)
     if job.keeps == "member":
         with tempfile.TemporaryDirectory() as folder:

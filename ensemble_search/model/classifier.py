@@ -20,11 +20,12 @@ from ensemble_search.forks import delaying_forks
 from ensemble_search.model.dialogue import NO_STATE, DialogueState, allowed_intents, dialogue_state
 from ensemble_search.model.entities.completion import Completer
 from ensemble_search.model.entities.extractor import Extractor
+from ensemble_search.model.excerpts import Evidence, Excerpt
 from ensemble_search.model.folder import verify
 from ensemble_search.model.held import HeldFiles
 from ensemble_search.model.manifest import Manifest
-from ensemble_search.model.policy import Decision
-from ensemble_search.model.prediction import Entity, Findings, Prediction, as_entities, blank, predictions
+from ensemble_search.model.policy import Decision, Policy
+from ensemble_search.model.prediction import Entity, Findings, Prediction, as_entities, as_passage, blank, predictions
 from ensemble_search.model.remote import local_model
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.threads import threads_for
@@ -32,10 +33,15 @@ from trainables.arrays import Flags, Floats, Ints
 from trainables.encoders.encoder import Encoders
 from trainables.entity_lists.gazetteer import Lookup
 from trainables.member import Member, Tagger
+from trainables.passages import is_long
 from trainables.plugins.installed import PluginError
-from trainables.text import EDGE, MAX_CHARACTERS, clean
+from trainables.tags import windows
+from trainables.text import EDGE, MAX_CHARACTERS, MAX_TEXT_LENGTH, clean
 
-_TEXTS_PER_PASS = 2048
+_TEXTS_PER_PASS, _CHARACTERS_PER_PASS = 2048, 500_000
+_LEAST_CHANCE = 0.002
+_MOST_REREAD = 3000
+"""About so many characters are read again, in the runs around a long text's best passages."""
 
 
 class Classifier:
@@ -101,9 +107,12 @@ class Classifier:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Keep the members to this thread during the block."""
+        """Keep the members to this thread during the block, and the encoders' vectors no longer."""
         with delaying_forks(), self._locks[os.getpid()]:
-            yield
+            try:
+                yield
+            finally:
+                self.encoders.forget()
 
     def _decide(
         self, sent: Sequence[str], allowed: Flags | None = None, *, tags: bool = True, pins: bool = False
@@ -114,28 +123,58 @@ class Classifier:
         """
         texts = list(map(clean, sent))  # as the readers did with the training texts
         manifest = self.manifest
-        respelt = _with_known_emoji(manifest, texts)
 
-        def logits_of(name: str, rows: Ints, tags: bool = False) -> Floats:
-            read = texts if tags else respelt  # a tagger's tokens must stay where they are
-            return scores(self.members[name], [read[row] for row in rows.tolist()], tags)
+        def tag_logits(name: str, rows: Ints) -> Floats:
+            return scores(self.members[name], [texts[row] for row in rows.tolist()], tags=True)
 
         with self._turn():
-            try:
-                unknown = manifest.characters.are_unknown(texts, self._is_readable) if manifest.characters else None
-                decision = manifest.policy.decide(logits_of, len(texts), len(manifest.intents), unknown, allowed)
-                pinned = np.zeros(len(texts), dtype=bool)
-                if pins:
-                    decision, pinned = manifest.pinned.apply(texts, decision, manifest.policy.objective, allowed)
-                if not (tags and self._extractor and texts):
-                    return Findings(decision, [[] for _ in texts], pinned, {})
-                found = self._extractor.extract(
-                    texts, partial(logits_of, tags=True), decision.probabilities, decision.rejected
-                )
+            excerpts = self._excerpts(texts, allowed)
+            read = [excerpts[row].text if row in excerpts else text for row, text in enumerate(texts)]
+            decision = self._apply(manifest.policy, read, allowed)
+            pinned = np.zeros(len(texts), dtype=bool)
+            if pins:
+                decision, pinned = _with_own_labels(manifest, texts, decision, allowed)
+            entities: list[list[Entity]] = [[] for _ in texts]
+            if tags and self._extractor and texts:
+                found = self._extractor.extract(texts, tag_logits, decision.probabilities, decision.rejected)
                 entities = [as_entities(*pair, self._extractor.lookup) for pair in zip(sent, found, strict=True)]
-                return Findings(decision, entities, pinned, {})
-            finally:
-                self.encoders.forget()
+        passages = {row: as_passage(sent[row], each.start, each.end) for row, each in excerpts.items()}
+        return Findings(decision, entities, pinned, passages)
+
+    def _apply(self, policy: Policy, texts: list[str], allowed: Flags | None = None) -> Decision:
+        """Decide the intents of clean texts that members can read at once."""
+        characters, respelt = self.manifest.characters, _with_known_emoji(self.manifest, texts)
+
+        def logits_of(name: str, rows: Ints) -> Floats:
+            return scores(self.members[name], [respelt[row] for row in rows.tolist()])
+
+        unknown = characters.are_unknown(texts, self._is_readable) if characters else None
+        return policy.decide(logits_of, len(texts), len(self.manifest.intents), unknown, allowed)
+
+    def _excerpts(self, texts: Sequence[str], allowed: Flags | None = None) -> dict[int, Excerpt]:
+        """Choose an excerpt of each long one among clean texts, by row."""
+        excerpts, several = {}, not self.manifest.policy.objective.competing
+        for row in (row for row, text in enumerate(texts) if is_long(text)):
+            evidence_of = partial(self._evidence, allowed=None if allowed is None else allowed[row])
+            excerpts[row] = self.manifest.pooling.excerpt(texts[row], evidence_of, several)
+            self.encoders.forget()
+        return excerpts
+
+    def _evidence(self, passages: list[str], allowed: Flags | None) -> Evidence:
+        """Judge passages by how familiar they are, and how surely they have an allowed intent.
+
+        All go to the last stage, as the scores of two stages do not compare.
+        """
+        policy, intents = self.manifest.policy.without_cascade(), len(self.manifest.intents)
+        decision = Decision.join([self._apply(policy, passages[some]) for some in _passes(passages)])
+        found = policy.objective.indicators(decision.guesses, intents) & ~decision.rejected[:, None]
+        mask = np.ones(intents, dtype=bool) if allowed is None else allowed
+        evidence = np.log(decision.probabilities[:, mask].max(axis=1).astype(np.float64) + _LEAST_CHANCE)
+        if policy.tells_familiarity:
+            evidence += np.log(decision.familiarity + _LEAST_CHANCE) - decision.rejected
+        else:
+            evidence += np.mean([scores(self.members[name], passages).max(axis=1) for name in policy.members], axis=0)
+        return Evidence(evidence, found & mask)
 
     def _is_readable(self, words: str) -> bool:
         """Say whether some encoder has a piece of these words. Without an encoder, the members can tell."""
@@ -197,29 +236,38 @@ def _load(kind: type[Classifier], folder: Path, manifest: Manifest, device: str,
 
 def scores(member: Member | Tagger, texts: Sequence[str], tags: bool = False) -> Floats:
     """Return a member's logits for the intents or, with `tags`, a tagger's for its tokens' tags."""
-    return cast(Tagger, member).tag_logits(texts) if tags else cast(Member, member).logits(texts)
+    if not tags:
+        return cast(Member, member).logits(texts)
+    return cast(Tagger, member).tag_logits([text[start:end] for text in texts for start, end in windows(text)])
 
 
 def decide(classifier: Classifier, texts: Sequence[str]) -> Decision:
     """Decide the intents of texts that are not blank."""
-    return Decision.join([classifier._decide(texts[some], tags=False).decision for some in _passes(len(texts))])
+    return Decision.join([classifier._decide(texts[some], tags=False).decision for some in _passes(texts)])
+
+
+def excerpt_texts(classifier: Classifier, texts: Sequence[str]) -> list[str]:
+    """Return what the members read of each text to decide its intent: all of it, clean, unless it is long."""
+    cleaned = list(map(clean, texts))
+    with classifier._turn():
+        excerpts = classifier._excerpts(cleaned)
+    return [excerpts[row].text if row in excerpts else text for row, text in enumerate(cleaned)]
 
 
 def member_logits(classifier: Classifier, texts: Sequence[str]) -> dict[str, Floats]:
     """Return each of the policy's members' logits for every text, wherever it would leave the cascade."""
     found: dict[str, list[Floats]] = {name: [] for name in classifier.manifest.policy.members}
-    for some in _passes(len(texts)):
-        cleaned = _with_known_emoji(classifier.manifest, list(map(clean, texts[some])))
+    for some in _passes(texts):
+        cleaned = _with_known_emoji(classifier.manifest, excerpt_texts(classifier, texts[some]))
         with classifier._turn():
             for name, pieces in found.items():
                 pieces.append(scores(classifier.members[name], cleaned))
-            classifier.encoders.forget()
     return {name: np.concatenate(pieces) for name, pieces in found.items()}
 
 
 def decide_and_tag(classifier: Classifier, texts: Sequence[str]) -> tuple[Decision, list[list[Entity]]]:
     """Decide the intents of texts that are not blank, and find their entities, if the model finds any."""
-    passes = [classifier._decide(texts[some]) for some in _passes(len(texts))]
+    passes = [classifier._decide(texts[some]) for some in _passes(texts)]
     return Decision.join([each.decision for each in passes]), [row for each in passes for row in each.entities]
 
 
@@ -242,7 +290,22 @@ def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[Dialog
 
 def characters_read(text: str) -> int:
     """Count the characters that members read to answer a text, which is a quick measure of its work."""
-    return min(len(text), MAX_CHARACTERS)
+    length = min(len(text), MAX_TEXT_LENGTH)
+    if length <= MAX_CHARACTERS and not is_long(text):
+        return length
+    return length + min(_MOST_REREAD, 6 * length)
+
+
+def _with_own_labels(
+    manifest: Manifest, texts: list[str], decision: Decision, allowed: Flags | None
+) -> tuple[Decision, Flags]:
+    """Give each text its own label, or else that of its spelling with the known emoji. Flag those that have one."""
+    objective, respelt = manifest.policy.objective, _with_known_emoji(manifest, texts)
+    alike = np.zeros(len(texts), dtype=bool)
+    if respelt != texts:
+        decision, alike = manifest.pinned.apply(respelt, decision, objective, allowed)
+    decision, pinned = manifest.pinned.apply(texts, decision, objective, allowed)
+    return decision, pinned | alike
 
 
 def _with_known_emoji(manifest: Manifest, texts: list[str]) -> list[str]:
@@ -267,9 +330,15 @@ def _as_list(texts: Iterable[str], method: str) -> list[str]:
 def _nonblank_passes(texts: Sequence[str]) -> Iterator[list[int]]:
     """Yield the rows that are not blank, as many at a time as one pass takes."""
     rows = [row for row, text in enumerate(texts) if text.strip(EDGE)]
-    return (rows[some] for some in _passes(len(rows)) if rows)
+    return (rows[some] for some in _passes([texts[row] for row in rows]) if rows)
 
 
-def _passes(count: int) -> Iterator[slice]:
-    """Slice `count` texts into passes through the model. No texts make one empty pass."""
-    return (slice(start, start + _TEXTS_PER_PASS) for start in range(0, max(1, count), _TEXTS_PER_PASS))
+def _passes(texts: Sequence[str]) -> Iterator[slice]:
+    """Slice texts into passes through the model, which bound its memory. No texts make one empty pass."""
+    start = characters = 0
+    for row, text in enumerate(texts):
+        if row - start == _TEXTS_PER_PASS or characters > _CHARACTERS_PER_PASS:
+            yield slice(start, row)
+            start, characters = row, 0
+        characters += len(text)
+    yield slice(start, len(texts))

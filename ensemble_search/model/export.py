@@ -16,6 +16,7 @@ from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.classifier import Classifier, scores
 from ensemble_search.model.entities.kinds import Values
 from ensemble_search.model.entities.tagging import Tagging
+from ensemble_search.model.excerpts import PassagePooling
 from ensemble_search.model.folder import verify
 from ensemble_search.model.manifest import MANIFEST, Manifest, StoredMember
 from ensemble_search.model.pinned import PinnedLabels
@@ -51,6 +52,7 @@ class ModelInfo(Frozen):
     entity_types: tuple[str, ...] = ()
     retrieval_intents: tuple[str, ...] = ()
     descriptions: dict[str, str] = Field(default_factory=dict)
+    pooling: PassagePooling = PassagePooling()
     gazetteer: Gazetteer = Gazetteer()
     values: Values = Values()
     trained: SeenTexts = SeenTexts()

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.entities.kinds import Values
 from ensemble_search.model.entities.tagging import Tagging
+from ensemble_search.model.excerpts import PassagePooling
 from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import Policy
 from ensemble_search.model.seen import SeenLogs, SeenTexts
@@ -54,6 +55,7 @@ class Manifest(Frozen):
     """Of data from Rasa's files: `faq`, if the intents include `faq/hours`."""
     descriptions: dict[str, str] = Field(default_factory=dict)
     """Of those of its intents that have one."""
+    pooling: PassagePooling = PassagePooling()
     tagging: Tagging | None = None
     gazetteer: Gazetteer = Gazetteer()
     values: Values = Values()

@@ -109,6 +109,12 @@ def as_entities(sent: str, found: Sequence[Found], lookup: Lookup) -> list[Entit
     return entities
 
 
+def as_passage(sent: str, start: int, end: int) -> Passage:
+    """Turn a part of `clean(sent)` into a passage with offsets into `sent`."""
+    start, end = Alignment(sent).to_sent(start, end)
+    return Passage(start=start, end=end)
+
+
 def blank(manifest: Manifest, text: str) -> Prediction:
     """Return the prediction for a blank text: no intent, and the same keys as this model's other predictions."""
     prediction: Prediction = {"text": text, "intent": None, "confidence": 0.0, "ranking": []}

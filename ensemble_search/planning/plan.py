@@ -11,6 +11,7 @@ from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.languages import Languages
 from ensemble_search.data.picks import TRAFFIC, picked
 from ensemble_search.model.entities.kinds import Values
+from ensemble_search.model.excerpts import PassagePooling
 from ensemble_search.planning.candidates import Grid
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.presets import PRESETS, Preset
@@ -39,6 +40,9 @@ class Plan:
     known: Dataset
     """The training rows, then the validation rows."""
     data: TrainingData
+    whole_logs: tuple[str, ...]
+    """`data.logs` has only an excerpt of a long one."""
+    pooling: PassagePooling
     languages: Languages
     values: Values
     rounds: list[Round]

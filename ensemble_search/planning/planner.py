@@ -14,6 +14,7 @@ from ensemble_search.data.splits import Rows, known_rows
 from ensemble_search.errors import UserError, did_you_mean
 from ensemble_search.planning import described
 from ensemble_search.planning.config import Config, read_config
+from ensemble_search.planning.excerpts import with_excerpts
 from ensemble_search.planning.inputs import Data
 from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.presets import PRESETS, Preset
@@ -79,13 +80,17 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     notes += [*unused_settings(rounds, config), *describe_values(values)]
     if settings.unlabelled is not None:
         _require_learner_from_logs(rounds)
+    rows, pooling = with_excerpts(rows, data.unlabelled.texts)
+    logs = tuple(rows.read(data.unlabelled.texts))
 
     leans_on_descriptions = described.leans_on_descriptions(known)
     return Plan(
         settings=settings,
         config=config,
         known=known,
-        data=TrainingData(rows, language, factors, entities, data.unlabelled.texts, leans_on_descriptions),
+        data=TrainingData(rows, language, factors, entities, logs, leans_on_descriptions),
+        whole_logs=data.unlabelled.texts,
+        pooling=pooling,
         languages=languages,
         values=values,
         rounds=rounds,

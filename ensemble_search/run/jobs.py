@@ -124,7 +124,7 @@ class TrainingData:
     @property
     def embedded_texts(self) -> list[str]:
         """The texts that a frozen head asks its encoder for."""
-        return [*self.rows.texts, *intent_phrases(self.rows.intents)]
+        return [*self.rows.read(self.rows.texts), *intent_phrases(self.rows.intents)]
 
     def split(self, job: Job) -> JobRows:
         """Choose the rows that a job trains on, watches and predicts."""

@@ -69,6 +69,7 @@ def finished_search(
         entity_types=data.entities.tags.entities if data.entities and taggers else tuple(gazetteer.reliability),
         retrieval_intents=plan.known.retrieval_intents,
         descriptions={name: text for name in data.rows.intents if (text := plan.known.descriptions.get(name))},
+        pooling=plan.pooling,
         gazetteer=gazetteer,
         values=plan.values,
         characters=KnownCharacters.of(data.rows.texts),
@@ -89,7 +90,7 @@ def finished_search(
 
 def _seen_logs(runner: Runner, candidates: Candidates, log_familiarity: list[float] | None) -> SeenLogs:
     """Record which texts of the logs any member that can ship has learned, and how familiar they were before."""
-    standings, logs = runner.standings, runner.plan.data.logs
+    standings, logs = runner.standings, runner.plan.whole_logs
     learned: set[str] = set()
     for job in map(standings.shipped_job, standings.complete(candidates)):
         if job.recipe.reads_unlabelled:

@@ -43,8 +43,6 @@ def test_clean_data_has_no_warnings():
         ([("x", "rare")], "1 intent with fewer than 5 rows, too few to evaluate well: 'rare' (1 row, train.csv line"),
         ([(f"x{n}", "big") for n in range(50)], "imbalanced: 'big' has 50 rows (83%) and 'refund' has 5."),
         ([(f"x{n}", f"y{n}") for n in range(20)], "Most labels have a single row (22 intents in 30 rows)"),
-        ([("word " * 5000, "card"), ("a " * 129, "card"), ("a " * 128, "card")], "2 long training texts will be cut"),
-        ([("x" * 1001, "card"), ("y" * 1000, "card")], "1 long training text will be cut"),
         ([("cafÃ©", "card"), ("??????", "card"), ("café?", "card")], "damaged 2 training texts: 'cafÃ©' in train.csv"),
     ],
 )

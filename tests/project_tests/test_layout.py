@@ -18,7 +18,7 @@ ORDER = {
         *(
             "",
             "arrays logistic text value",
-            "query_type spans",
+            "passages query_type spans",
             "factors objective tags",
             "entity_lists",
             "member",

@@ -29,8 +29,8 @@ def test_tokens_point_into_the_text_as_it_is(text, pieces, words):
 
 
 def test_a_word_that_the_limit_would_cut_is_left_out():
-    assert [token.word for token in tokenise(" " * 9 + "a" * 995 + " oslo x")][1:] == ["oslo"]
-    assert [token.word for token in tokenise("a" * 996 + " oslo")][1:] == []
+    assert [token.word for token in tokenise(" " * 9 + "a" * 99_995 + " oslo x")][1:] == ["oslo"]
+    assert [token.word for token in tokenise("a" * 99_996 + " oslo")][1:] == []
 
 
 def test_every_entity_has_a_plain_kind():

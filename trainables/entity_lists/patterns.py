@@ -7,7 +7,8 @@ from functools import lru_cache
 import regex
 
 from trainables.entity_lists.entity_list import EntityList, compile_pattern
-from trainables.tags import tokenise
+from trainables.spans import Span
+from trainables.tags import covered, tokenise
 
 HALF_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _LEAST_SECONDS, _MOST_SECONDS = 0.01, 0.05
@@ -39,7 +40,7 @@ class Pattern:
             return None
         whole = []
         for start, end in found:
-            touched = [token for token in tokens if token.start < end and start < token.end]
+            touched = [tokens[at] for at in covered(tokens, Span(start, end, ""))]
             if touched and start <= touched[0].start and touched[-1].end <= end:
                 whole.append((touched[0].start, touched[-1].end))
         return whole

@@ -8,7 +8,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.evaluation.entities.rows import TaggedRows
 from ensemble_search.evaluation.rows import ScoredRows, labels_of, oos_label_of
 from ensemble_search.evaluation.scoring import predict
-from ensemble_search.model.classifier import Classifier
+from ensemble_search.model.classifier import Classifier, excerpt_texts
 from ensemble_search.progress import say
 from ensemble_search.selection.intents.adapting import Traffic
 from ensemble_search.selection.intents.exhaustive import Scorer
@@ -44,7 +44,7 @@ def score_test(
     predicted = predict(classifier, test)
     test_votes = traffic = None
     try:
-        if objective.in_scope(gold).any() and (logits := predict_members(test.texts)):
+        if objective.in_scope(gold).any() and (logits := predict_members(excerpt_texts(classifier, test.texts))):
             test_votes = score_votes(votes.pool.on(logits, gold), score_subsets, votes.architectures)
             traffic = Traffic(votes.pool.entries, {name: logits[name] for name in manifest.policy.members}, gold)
     except UserError as error:  # the model is written, so its report must be too

@@ -86,8 +86,9 @@ def test_less_is_admitted_of_longer_texts_of_a_slower_model_and_beside_other_lan
     assert sharing.fill(10) == pytest.approx(75, rel=0.1)
 
 
-def test_what_no_member_reads_of_a_text_costs_nothing():
-    assert Simulation(0.001).fill(10, "x" * MAX_TEXT_CHARACTERS) == Simulation(0.001).fill(10, "x" * 1000)
+def test_all_of_a_long_text_counts_as_work():
+    admitted = [Simulation(0.001).fill(1, "x" * length) for length in (MAX_TEXT_CHARACTERS, 5000, 1000)]
+    assert 4 * admitted[0] < admitted[1] < admitted[2] / 4
 
 
 def test_the_pace_recovers_from_a_stall_and_a_few_texts_get_in_meanwhile():
