@@ -203,6 +203,7 @@ def to_dataset(
         _, intents, file, line, spans, out_of_scope, template, _, pick = item
         typed = _checked_text(item, notes)
         text = clean(typed)
+        out_of_scope = out_of_scope or spellings[intents][0] == OUT_OF_SCOPE_LABEL
         label, separate = (outside, (outside,)) if out_of_scope else spellings[intents]
         lacks_label = not label and not options.multi_label
         if lacks_label or not text:

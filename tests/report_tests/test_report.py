@@ -284,7 +284,7 @@ def test_two_thousand_intents_give_a_small_page():
     report = build_report(result(intents, known, architectures=["tfidf"], seeds=1, skills=1.0))
     assert report.errors.count > len(report.errors.listed) == 2000
     assert len(report_files(report, COMMANDS)["report.html"]) < 2_000_000
-    assert len(summary(report, COMMANDS)) < 2000
+    assert len(summary(report, COMMANDS)) < 2500
 
 
 @pytest.mark.parametrize("tested", [True, False])

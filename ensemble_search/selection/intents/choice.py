@@ -10,7 +10,7 @@ from ensemble_search.model.policy import Mean, Policy, Stage, Vote
 from ensemble_search.run.records import SelectionSettings
 from ensemble_search.selection.intents.adapting import Goal, Traffic, adapt, cross_fitted
 from ensemble_search.selection.intents.cascade import build_cascade
-from ensemble_search.selection.intents.pool import Pool, blocks
+from ensemble_search.selection.intents.pool import MIN_CALIBRATION_ROWS, Pool, blocks
 from ensemble_search.selection.intents.rejection import (
     detector_members,
     fit_detector,
@@ -137,9 +137,15 @@ def _before_traffic(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], terms
 
 
 def _traffic(pool: Pool, policy: Policy, terms: SelectionSettings) -> Traffic | None:
-    """Take the pool's rows that stand for real traffic, if they are enough to adapt to."""
+    """Take the pool's rows that stand for real traffic, if they are enough to adapt to.
+
+    A few will do to weigh rejecting against answering. A rate, or temperatures alone, are better left to all the rows.
+    """
     traffic = Traffic.of(pool, policy.members, np.isin(pool.places, terms.traffic))
-    return traffic if traffic.is_enough(pool.objective) else None
+    inside = pool.objective.in_scope(traffic.gold)
+    weighs_rejecting = terms.rejects and terms.reject_rate is None and not inside.all()
+    is_enough = traffic.is_enough(pool.objective) and (weighs_rejecting or inside.sum() >= MIN_CALIBRATION_ROWS)
+    return traffic if is_enough else None
 
 
 def _goal(terms: SelectionSettings) -> Goal:
