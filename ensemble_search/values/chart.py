@@ -28,7 +28,7 @@ LONGEST = 24
 _ISO_TIME = r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:\d\d)?"
 _DIGITS = r"(?:(?<![\w.])\.)?\d+(?:[.,:/：．／]\d+)*"
 # Digits stay together with their marks, so that no date is seen in 192.168.1.10. Chinese is read by character.
-WORD = re.compile(rf"[A-Za-zÀ-ÖØ-öø-ɏ]+|{_ISO_TIME}|\d+(?:[-－]\d+){{2,}}+(?!:)|{_DIGITS}|\S")
+WORD = re.compile(rf"[A-Za-zÀ-ÖØ-öø-ɏ]+|{_ISO_TIME}|\d+(?:[-－]\d+){{2,8}}+(?!:)|{_DIGITS}|\S")
 _VARIANTS = str.maketrans(
     "週禮個點鐘鍾時號後兩萬億這現過來從歲塊錢幣圓歐鎊韓節聖誕國慶勞動兒農曆陰舊間內負幾頭淩樓線會將經剛約親婦’–—〜",
     "周礼个点钟钟时号后两万亿这现过来从岁块钱币圆欧镑韩节圣诞国庆劳动儿农历阴旧间内负几头凌楼线会将经刚约亲妇'--~",
@@ -84,11 +84,12 @@ class Parser:
     def __init__(self, languages: Sequence[Language]) -> None:
         self._numerals = {word: language.numerals for language in languages for word in language.numeral_words}
         self._followers = {word for language in languages for word in language.followers} | self._numerals.keys()
-        self._root = _Node()
+        self._root, self._known = _Node(), set(self._numerals)
         for category, patterns, *meaning in chain.from_iterable(language.rules for language in languages):
             for symbols in _expanded(patterns):
                 node = self._root
                 for symbol in symbols:
+                    self._known.add(symbol)
                     node = node.next.get(symbol) or node.next.setdefault(symbol, _Node())
                 node.complete.append((category, meaning[0] if meaning else {}))  # type: ignore[arg-type]
 
@@ -98,7 +99,7 @@ class Parser:
         rules = self._root.next
         for start in reversed(range(len(words))):
             word, here = words[start], chart[start]
-            agenda: list[Item] = [(word, start + 1, {})]
+            agenda: list[Item] = [(word, start + 1, {})] if word in self._known else []
             if word[-1:].isdecimal() or word[:1].isdecimal():
                 agenda += [(category, start + 1, fields) for category, fields in read_digits(word)]
             else:

@@ -17,7 +17,7 @@ from ensemble_search.values.forms import CALENDAR_KINDS, Resolved, ValueKind
 from ensemble_search.values.locales import UNKNOWN, Locale
 
 _CALENDAR = ("DATETIME", "DATE", "TIME", "PERIOD", "RANGE")
-_FOUND = ("UNREAD", *_CALENDAR, "CUED", "MONEY", "DURATION", "ORDINAL", "SIGNED", "COUNT")
+_FOUND = ("UNREAD", *_CALENDAR, "CUED", "MONEY", "ORDINAL", "DURATION", "SIGNED", "COUNT")
 """The categories that are values wherever they stand. Of two that are as long, the earlier wins."""
 _IS_FOUND = frozenset(_FOUND)
 _DAYS = ("NTH", "MONTH", "YEAR", "MONTH_DAY", "SHORT_WEEKDAY")

@@ -21,9 +21,9 @@ TOKEN = "open-sesame-4f1c"
 # What the user says, or the title of the button that they press, and the assistant's replies.
 CONVERSATION = {
     # With no roles, the last city would fill the slot, or none would.
-    "I want to fly to Rome from Dublin": ["Which cabin to Rome?"],
+    "I want to fly to Rome from Dublin on 3 May 2031 for $250.50": ["Which cabin to Rome?"],
     "how many bags can I take": ["One bag is free.", "Which cabin to Rome?"],
-    "coach please": ["Booked economy to Rome. A meal?"],
+    "two in coach please": ["Booked 2 in economy to Rome on 2031-05-03T00:00:00.000+00:00, under 250.5. A meal?"],
     "Vegan": ["One vegan meal."],
     "what time are you open": ["We open at nine."],
     "zzz qqq": ["Please say that another way."],
@@ -79,14 +79,14 @@ def transcript(rasa_python, tmp_path_factory):
     (folder / "home").mkdir()
     # The one variable turns off both Rasa's telemetry and its error reports.
     variables = {"RASA_TELEMETRY_ENABLED": "false", "HOME": str(folder / "home"), "PATH": os.defpath}
-    with serving(folder / "run", "standalone", variables={"ENSEMBLE_SEARCH_TOKEN": TOKEN}) as server:
+    with serving(folder / "run", "standalone", variables={"ENSEMBLE_SEARCH_TOKEN": TOKEN, "TZ": "UTC"}) as server:
         (assistant / "endpoints.yml").write_text(f"nlu:\n  url: {server.url}\n  token: {TOKEN}\n")
         command = [rasa_python, HERE / "converse.py", str(server.port)]
         subprocess.run(command, cwd=assistant, env=variables, check=True, timeout=900)
     return json.loads((assistant / "transcript.json").read_text()) | {"port": server.port}
 
 
-def test_a_form_a_question_a_button_and_a_fallback(transcript):
+def test_a_form_with_ducklings_slots_a_question_a_button_and_a_fallback(transcript):
     assert [turn["replies"] for turn in transcript["turns"]] == list(CONVERSATION.values())
 
 

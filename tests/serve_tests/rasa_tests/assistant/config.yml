@@ -2,6 +2,8 @@
 recipe: default.v1
 assistant_id: flights
 language: en
-pipeline: []
+pipeline:
+- name: DucklingEntityExtractor  # no Duckling server runs
+  dimensions: [time, number, amount-of-money]
 policies:
 - name: RulePolicy

@@ -5,6 +5,9 @@ entities:
     roles: [origin, destination]
 - cabin
 - meal
+- time
+- number
+- amount-of-money
 slots:
   destination:
     type: text
@@ -21,6 +24,18 @@ slots:
     influence_conversation: false
     mappings:
     - {type: from_entity, entity: meal}
+  day:
+    type: any
+    mappings:
+    - {type: from_entity, entity: time}
+  seats:
+    type: any
+    mappings:
+    - {type: from_entity, entity: number}
+  budget:
+    type: any
+    mappings:
+    - {type: from_entity, entity: amount-of-money}
 forms:
   flight_form:
     required_slots: [destination, cabin]
@@ -30,7 +45,7 @@ responses:
   utter_ask_cabin:
   - text: Which cabin to {destination}?
   utter_booked:
-  - text: Booked {cabin} to {destination}. A meal?
+  - text: Booked {seats} in {cabin} to {destination} on {day}, under {budget}. A meal?
     buttons:
     - {title: Vegan, payload: '/choose_meal{{"meal": "vegan"}}'}
   utter_meal:
