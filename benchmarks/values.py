@@ -40,6 +40,7 @@ def marked_spans(rows: list[Row], shows_wrong: bool) -> None:
     kinds = infer_kinds(reader, [row["text"] for row in rows], spans)
     print(f"NLU++ Banking. Kinds: {kinds}")
     right: dict[str, list[tuple[bool, bool]]] = defaultdict(list)
+    against_tense = 0
     for row in rows:
         for span in (each for each in row.get("entities", ()) if each["expected"]):
             text, start, end, kind, expected = (
@@ -57,12 +58,17 @@ def marked_spans(rows: list[Row], shows_wrong: bool) -> None:
             )
             for name in expected["kind"], "all":
                 right[name].append((found == expected, alone == expected))
+            if found and found != expected and found["kind"] == expected["kind"] in ("date", "interval"):
+                ours, theirs = (each.get("value") or each["from"] for each in (found, expected))
+                against_tense += ours <= NLUPP_NOW.date().isoformat() < theirs
             if shows_wrong and found != expected:
                 print(f"  {text[:start]}[{text[start:end]}]{text[end:]}: {found}, not {expected}")
     print(f"{'kind':10} {'spans':>6} {'in the sentence':>16} {'span alone':>11}")
     for name, results in sorted(right.items(), key=lambda item: -len(item[1])):
         within, alone_share = (100 * sum(column) / len(results) for column in zip(*results, strict=True))
         print(f"{name:10} {len(results):6} {within:16.1f} {alone_share:11.1f}")
+    wrong = sum(not is_right for is_right, _ in right["all"])
+    print(f"In {against_tense} of the {wrong} misses, the label is in the future and we read the sentence as past.")
 
 
 def sentences(name: str, rows: list[Row], locale: str, shows_wrong: bool) -> None:

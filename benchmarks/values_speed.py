@@ -50,9 +50,8 @@ def main() -> None:
     print(f"{'texts':14} {'batch':>5} {'without':>9} {'with':>9} {'ratio':>6} {'µs more':>8}")
     for name, some, batch in ("all", texts, 1000), ("all", texts[:300], 1), ("with no value", plain, 1000):
         before, after = (each / len(some) for each in best_seconds([without, model], some, batch))
-        print(
-            f"{name:14} {batch:5} {1 / before:9.0f} {1 / after:9.0f} {before / after:6.2f} {1e6 * (after - before):8.1f}"
-        )
+        more = 1e6 * (after - before)
+        print(f"{name:14} {batch:5} {1 / before:9.0f} {1 / after:9.0f} {before / after:6.2f} {more:8.1f}")
 
 
 if __name__ == "__main__":

@@ -57,6 +57,12 @@ def _type_warnings(split: str, part: Dataset, train: Dataset) -> Iterator[str]:
         first = next(row for row, spans in enumerate(part.entities) if any(span.entity == entity for span in spans))
         return f"{quote(entity)} ({counted(counts[entity], 'span')}, {part.place(first)})"
 
+    unused = sorted(train.values.kinds.keys() - train.entity_types)
+    if part is train and unused and not train.values.builtin:
+        yield (
+            f"These entity types have a kind, but no span and no list, so only an answer to `expect` can have them: "
+            f"{some(unused, quote)}. Mark some examples, or give --builtin."
+        )
     with_list = {each.entity for each in train.lists}
     if part is not train:
         if unseen := sorted(counts.keys() - train.entity_types):

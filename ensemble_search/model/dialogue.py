@@ -82,7 +82,6 @@ def _intents(among: object, manifest: Manifest) -> frozenset[str]:
 def _entity(expect: object, manifest: Manifest) -> str:
     tagged = manifest.tagging.tags.kinds if manifest.tagging else ()
     kinds = {*manifest.given_types, *(f"{kind.entity}:{kind.role}" for kind in tagged if kind.role)}
-    kinds.update(manifest.values.kinds if kinds else ())
     if not kinds:
         raise UserError(f"`expect` is {_shown(expect)}, but the model finds no entities. Leave it out.")
     if not isinstance(expect, str) or expect not in kinds:

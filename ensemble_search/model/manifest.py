@@ -99,8 +99,8 @@ class Manifest(Frozen):
 
     @property
     def given_types(self) -> tuple[str, ...]:
-        """The entity types that its predictions may have: the learned ones, and those of `--builtin`."""
-        return tuple(dict.fromkeys((*self.entity_types, *self.values.builtin_types)))
+        """The entity types that its predictions may have: learned, of `--builtin`, or with a kind."""
+        return tuple(dict.fromkeys((*self.entity_types, *self.values.builtin_types, *self.values.kinds)))
 
     @property
     def uses_gpu(self) -> bool:

@@ -91,7 +91,7 @@ class Parser:
                 for symbol in symbols:
                     self._known.add(symbol)
                     node = node.next.get(symbol) or node.next.setdefault(symbol, _Node())
-                node.complete.append((category, meaning[0] if meaning else {}))  # type: ignore[arg-type]
+                node.complete.append((category, meaning[0] if meaning else {}))
 
     def parse(self, words: Sequence[str], read_digits: Callable[[str], Iterable[tuple[str, Fields]]]) -> Chart:
         """Parse from the last word to the first, so that all that can follow a reading is known when it is found."""

@@ -94,6 +94,8 @@ _DURATION_RULES: list[Rule] = [
     ("DURATION", "DURATION HALF_UNIT", meanings.and_a_fraction),
     ("DURATION", "DURATION 零|又|多|余? DURATION|MINUTES_LONG; MINUTES_LONG DURATION", meanings.longer),
     ("DATE", "DURATION 后|以后|之后; 再过 DURATION; DATE 的? DURATION 后|以后|之后", {"sign": 1}),
+    ("DATE", "INTEGER 日 后", lambda n: {"length": ((n["number"], "day"),), "sign": 1}),
+    ("DURATION", "INTEGER 日 内", lambda n: {"length": ((n["number"], "day"),)}),
     ("DATE", "DURATION 前|以前|之前", {"sign": -1}),
     ("DATETIME", "现在|此刻|此时", {"sign": 1, "length": ((0, "second"),)}),
     ("RANGE", "过去|最近|近|前 的? DURATION", {"window": -1}),

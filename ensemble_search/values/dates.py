@@ -112,6 +112,8 @@ def settle_ends(fields: Fields, now: datetime, direction: int) -> tuple[Stretch,
     else:
         first = settle(start, now, direction)
         last = settle(end, _anchor(end, first[0], now), 1)
+    if isinstance(first[0], time) != isinstance(last[1], time):
+        raise ValueError("only one end has a date")
     if first[0].isoformat()[:10] > last[1].isoformat()[:10]:
         raise ValueError("it ends before it starts")
     return first, last

@@ -14,7 +14,7 @@ _LONGEST = 40
 _MOST_DIGITS = 15
 """JSON's readers round a longer number, and it is a code anyway."""
 _CLOCK = re.compile(r"([01]?\d|2[0-4])([:.])([0-5]\d)(?::[0-5]\d)?")
-_PACKED_CLOCK = re.compile(r"(0?\d|1[0-2])([0-5]\d)")
+_PACKED_CLOCK = re.compile(r"([01]?\d|2[0-3])([0-5]\d)")
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d?))?")
 _NUMBERS = {
     mark: re.compile(rf"(0|[1-9]\d*|0\d|[1-9]\d{{0,2}}(?:[{group}]\d\d\d?)*[{group}]\d{{3}})(?:[{mark}](\d+))?")

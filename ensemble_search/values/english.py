@@ -123,6 +123,7 @@ _DURATION_RULES: list[Rule] = [
     ("DURATION", "DURATION and|,? DURATION", meanings.longer),
     ("RATE", "every|each|per? UNIT; RATE_WORD", meanings.one_unit),
     ("RATE", "every DURATION"),
+    ("RATE", "A COUNTED_UNIT", meanings.length),
     *table(
         "RATE_WORD", "unit", "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"
     ),

@@ -54,7 +54,7 @@ def one_unit(unit: Fields) -> Fields | None:
 
 def longer(first: Fields, second: Fields) -> Fields | None:
     """Add a duration in other units to the first."""
-    is_new = dict(map(reversed, first["length"])).keys().isdisjoint(unit for _, unit in second["length"])  # type: ignore[arg-type]
+    is_new = {unit for _, unit in first["length"]}.isdisjoint(unit for _, unit in second["length"])
     return {"length": first["length"] + second["length"]} if is_new else None
 
 

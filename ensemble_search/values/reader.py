@@ -22,12 +22,12 @@ _FOUND = ("UNREAD", *_CALENDAR, "CUED", "MONEY", "ORDINAL", "DURATION", "SIGNED"
 _IS_FOUND = frozenset(_FOUND)
 _DAYS = ("NTH", "MONTH", "YEAR", "MONTH_DAY", "SHORT_WEEKDAY")
 _OF_KIND: dict[str, tuple[str, ...]] = {
-    "number": ("COUNT", "SIGNED", "PAIR", "FRACTION"),
+    "number": ("COUNT", "SIGNED", "PAIR", "FRACTION", "A"),
     "ordinal": ("ORDINAL", "INTEGER"),
     "money": ("MONEY", "SIGNED", "NUMBER"),
     "duration": ("DURATION", "RATE"),
-    "date": (*_CALENDAR, *_DAYS, "DAY", "DOTTED_DAY"),
-    "time": ("TIME", "ROUGH_TIME", *_CALENDAR),
+    "date": (*_CALENDAR, *_DAYS, "DAY", "DOTTED_DAY", "DURATION"),
+    "time": ("TIME", "ROUGH_TIME", "PACKED_TIME", *_CALENDAR),
     "datetime": (*_CALENDAR, *_DAYS, "ROUGH_TIME"),
     "interval": (*_CALENDAR, *_DAYS, "DURATION", "RATE"),
 }
@@ -189,9 +189,10 @@ class Reading:
         if kind in ("ordinal", "number"):
             [number, *_] = fields.values() if kind == "ordinal" else [fields["number"]]
             return cast(Resolved, {"kind": kind, "value": _plain(number)})
-        wider = {"money": "MONEY", "time": "TIME", "date": "DATE"}.get(kind, category)
+        wider = {"money": "MONEY", "time": "TIME", "date": "DATE", "interval": "RANGE"}.get(kind, category)
         for start, end, around in self._around(wider, first, after):
-            if fields.items() <= around.items() and "sign" not in around.keys() - fields.keys():
+            is_moved = "sign" in around and "sign" not in fields and category != "DURATION"  # a day after Friday
+            if fields.items() <= around.items() and not is_moved and "from" not in around:
                 category, fields, first, after = wider, around, start, end
                 break
         if kind == "money":

@@ -1,4 +1,4 @@
-"""Values in a model's predictions: kinds, `--builtin`, `now`, `expect`, and Duckling's shapes. Rows are model-written."""
+"""Values in predictions: kinds, `--builtin`, `now`, `expect`, and Duckling's shapes. Rows are model-written."""
 
 import json
 import re
@@ -54,7 +54,9 @@ def run(in_process, tmp_path_factory):
     folder = tmp_path_factory.mktemp("values")
     data = write(folder, "train.jsonl", jsonl(records()))
     test = write(
-        folder, "test.jsonl", jsonl([row("fly from [Oslo](city:from) to [Rome](city:to) on [Friday](day) for 7pm", "book")])
+        folder,
+        "test.jsonl",
+        jsonl([row("fly from [Oslo](city:from) to [Rome](city:to) on [Friday](day) for 7pm", "book")]),
     )
     search(data, test=test, out=folder / "run", members="tfidf,crf-tagger", builtin="date,time,money")
     return folder / "run"
@@ -83,6 +85,10 @@ def entities(model, text, **state):
 def test_types_get_their_kinds_from_their_values_or_from_a_line(model):
     assert model.manifest.values.kinds == {"day": "date", "guests": "number", "nights": "number", "budget": "money"}
     assert model.manifest.values.locale == "en-US"
+
+
+def test_a_kind_that_no_row_uses_gets_a_warning(run):
+    assert any("only an answer to `expect` can have them: 'budget'" in each for each in report(run)["warnings"])
 
 
 def test_a_learned_entity_is_resolved_and_wins_an_overlap(model):
@@ -123,6 +129,8 @@ def test_data_with_no_entities_gets_those_of_builtin(plain):
         ("Oslo, thanks", "city:from", [("city:from", "Oslo")]),
         ("it's Ouagadougou", "city:to", [("city:to", "Ouagadougou")]),
         ("leaving from Oslo", "city:to", [("city:from", "Oslo")]),
+        ("in Oslo", "city:from", [("city:from", "Oslo")]),
+        ("Addis Ababa", "city:to", [("city:to", "Addis Ababa")]),
         ("Good", "mood", [("mood", "nice")]),
     ],
 )
@@ -133,7 +141,7 @@ def test_a_bare_answer_gets_the_type_that_was_asked_for(model, text, expect, exp
 @pytest.mark.parametrize(
     ("text", "expect"),
     [("abort", "city"), ("I don't know", "city"), ("yes", "city"), ("tomorrow", "city"), ("tomorrow", "time")]
-    + [("grumpy", "mood"), ("lots", "budget")],  # noqa: RUF005
+    + [("grumpy", "mood"), ("lots", "budget")],
 )
 def test_what_is_no_answer_is_left_as_it_is(model, text, expect):
     assert entities(model, text, expect=expect) == entities(model, text)

@@ -107,8 +107,9 @@ CHINESE_CASES = """
 从5月5日到8日 => interval 2022-05-05 2022-05-08
 电话13800138000 => phone +8613800138000
 """
-NO_VALUE = """may I sit in the sun|wait a second|which one|have a nice day|a few days|2-3 days|every Monday|February 30|24/7
-|AB123|ORD-1234|007|v1.2.3|192.168.1.10|2015-1-32|file.txt|等一下|便宜一点|十分感谢|去三亚|三四个|3号线|农历五月五日"""
+NO_VALUE = """may I sit in the sun|wait a second|which one|have a nice day|a few days|2-3 days|every Monday
+|February 30|24/7|AB123|ORD-1234|007|v1.2.3|192.168.1.10|2015-1-32|file.txt
+|等一下|便宜一点|十分感谢|去三亚|三四个|3号线|农历五月五日"""
 
 
 @pytest.mark.parametrize(("text", "expected"), cases(ENGLISH_CASES))
@@ -177,6 +178,10 @@ def test_a_claimed_span_leaves_the_time_beside_it_but_no_piece_of_a_date():
         ("[Friday] at 7", "date", "date 2022-03-18"),
         ("until [May]", "date", "date 2022-05-31"),
         ("until [May]", "interval", "interval 2022-05-01 2022-05-31"),
+        ("in [2 weeks]", "date", "date 2022-03-29"),
+        ("2 days after [Friday]", "date", "date 2022-03-18"),
+        ("the last [3 days]", "interval", "interval 2022-03-12 2022-03-15"),
+        ("[1900]", "time", "time 19:00"),
         ("[20 to 2]", "time", "time 01:40"),
         ("[7] pm", "time", "time 19:00"),
         ("[20] euros", "money", "money 20 EUR"),

@@ -15,7 +15,7 @@ from trainables.entity_lists.gazetteer import EVERYDAY_WORDS, Lookup, phrase
 from trainables.text import clean
 
 _LONGEST_ANSWER = 200
-_MOST_WORDS = 5
+_FEW_WORDS, _MOST_WORDS = 3, 5
 _UNLISTED_CONFIDENCE = 0.5
 _FAMILIAR = 0.1
 """A text that looks less like the training rows than this has not asked for something else."""
@@ -77,8 +77,9 @@ class Completer:
     def _answer(self, prediction: Prediction, expect: str, reading: Reading) -> Entity | None:
         """Make the entity that the bot asked for, if the text is a bare answer."""
         text, entities = prediction["text"], prediction["entities"]
-        is_whole = expect in self._kinds or expect in self._manifest.entity_types
-        entity, _, role = (expect, "", "") if is_whole else self._parted(expect)
+        # Either the type or the role may have a colon of its own.
+        entity = max((each for each in self._manifest.given_types if f"{expect}:".startswith(f"{each}:")), key=len)
+        role = expect[len(entity) + 1 :]
         if len(text) > _LONGEST_ANSWER:
             return None
         start = _OPENING.match(text).end()  # type: ignore[union-attr]
@@ -86,9 +87,8 @@ class Completer:
         own = [each for each in entities if each["entity"] == entity]
         if start == end or (own and _NAMES_A_ROLE.search(text, start, own[0]["start"])):
             return None
-        if len(own) == 1 and own[0]["start"] <= start and end <= own[0]["end"]:
-            answer: Entity | None = own[0]
-        else:
+        answer = next((each for each in own if each["start"] <= start and end <= each["end"]), None)
+        if not answer:
             answer = self._listed(text, start, end, entity)
             if entity in self._kinds:
                 answer = answer or self._value(reading, start, end, entity, entities)
@@ -96,16 +96,13 @@ class Completer:
                 answer = Entity(
                     entity=entity, start=start, end=end, value=text[start:end], confidence=_UNLISTED_CONFIDENCE
                 )
+        if not answer and len(own) == 1 and len(phrase(text[start:end]).split()) <= _FEW_WORDS:  # "in Paris"
+            answer = own[0]
         if answer and "resolved" not in answer:
             self._resolve(answer, reading)
         if answer and role:
             answer["role"] = role
         return answer
-
-    def _parted(self, expect: str) -> tuple[str, str, str]:
-        """Part a type from its role. Either may have a colon of its own."""
-        entity = max((each for each in self._manifest.entity_types if expect.startswith(f"{each}:")), key=len)
-        return entity, ":", expect[len(entity) + 1 :]
 
     def _listed(self, text: str, start: int, end: int, entity: str) -> Entity | None:
         """Take an answer that its type's list or pattern has, however ordinary a word it is."""
@@ -143,8 +140,10 @@ class Completer:
         is_short = len(words) <= (_MOST_WORDS if answer.isascii() else 2 * _MOST_WORDS)
         if not is_short or _NO_ANSWER.search(answer) or EVERYDAY_WORDS.issuperset(words):
             return False
-        is_inside = any(start < each["start"] or each["end"] < end for each in prediction["entities"])
-        is_value = any(value[:2] == (start, end) for value in reading.find(KINDS))
+        # A tagger may have found part of a name, such as the "Delhi" of "New Delhi".
+        parts = [each for each in prediction["entities"] if start < each["start"] or each["end"] < end]
+        is_inside = any("resolved" in each or not answer.istitle() for each in parts)
+        is_value = any(each[:2] == (start, end) or each.resolved["kind"] != "number" for each in reading.find(KINDS))
         return any(map(str.isalnum, answer)) and not (is_inside or is_value or self._listing_types(answer))
 
 

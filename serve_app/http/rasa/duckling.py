@@ -29,7 +29,7 @@ def duckling_entity(entity: Entity, text: str, manifest: Manifest, now: datetime
         first = _moment(resolved["from"], now)
         # Duckling's end is the first moment after the interval.
         last = _moment(resolved["to"], datetime.fromisoformat(first["value"]), after=True)
-        info = {"type": "interval", "from": first, "to": last}
+        info: dict[str, Any] = {"type": "interval", "from": first, "to": last}
         value = {"to": last["value"], "from": first["value"]}
     else:
         info = {"type": "value", **_details(resolved, typed, manifest, now)}
