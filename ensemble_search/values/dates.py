@@ -170,8 +170,10 @@ def _days(fields: Fields, today: date, direction: int) -> tuple[date, date]:
     """Find the first and last day that the calendar's fields name."""
     step, unit = fields.get("step"), fields.get("unit")
     if fields.keys().isdisjoint(_CALENDAR) and "nth" not in fields:
-        if "weekday" not in fields or unit == "day":
+        if "weekday" not in fields or (unit == "day" and "edge" not in fields):
             return _period(today, unit or "day", step or 0)
+        if unit == "day":  # "the end of day Friday"
+            step = unit = None
         if unit not in (None, "week", "weekend"):
             raise ValueError("a weekday of a longer period")
         if step or unit:

@@ -22,7 +22,7 @@ _MONTHS = """january|jan february|feb march|mar april|apr june|jun july|jul augu
 october|oct november|nov december|dec"""
 _WEEKDAYS = "monday|mon tuesday|tues|tue wednesday|weds|wed thursday|thurs|thur|thu friday|fri saturday sunday"
 _UNITS = """seconds|second|secs|sec=second minutes|minute|mins|min=minute hours|hour|hrs|hr=hour days|day=day
-weeks|week|wks|wk=week fortnights|fortnight=fortnight weekends|weekend=weekend months|month=month
+weeks|week|wks|wk=week fortnights|fortnight=fortnight weekends|weekend=weekend months|month|mos=month
 quarters|quarter=quarter years|year|yrs|yr=year decades|decade=decade"""
 _PARTS = "morning=morning afternoon=afternoon evening=evening night=night"
 _CURRENCIES = """dollars|dollar|bucks|buck=dollar euros|euro=EUR pounds|pound|pounds_sterling|quid=GBP yen=JPY
@@ -31,7 +31,9 @@ swiss_francs=CHF"""
 _HOLIDAYS: dict[str, Fields] = {
     "new_year's_day|new_years_day": {"month": 1, "day": 1},
     "valentine's_day|valentines_day": {"month": 2, "day": 14},
-    "st_patrick's_day|st._patrick's_day": {"month": 3, "day": 17},
+    "st_patrick's_day|st._patrick's_day|saint_patrick's_day": {"month": 3, "day": 17},
+    "april_fools'_day|april_fool's_day|april_fools_day": {"month": 4, "day": 1},
+    "earth_day": {"month": 4, "day": 22},
     "halloween": {"month": 10, "day": 31},
     "christmas_eve|xmas_eve": {"month": 12, "day": 24},
     "christmas|christmas_day|xmas": {"month": 12, "day": 25},
@@ -47,6 +49,8 @@ _HOLIDAYS: dict[str, Fields] = {
     "independence_day": {"month": 7, "day": 4, "region": "US"},
     "labor_day": {"month": 9, "weekday": 0, "nth": 1, "region": "US"},
     "thanksgiving|thanksgiving_day": {"month": 11, "weekday": 3, "nth": 4, "region": "US"},
+    "veterans_day": {"month": 11, "day": 11, "region": "US"},
+    "cyber_monday": {"month": 11, "weekday": 3, "nth": 4, "sign": 1, "length": ((4, "day"),)},
     "black_friday": {"month": 11, "weekday": 3, "nth": 4, "sign": 1, "length": ((1, "day"),)},
 }
 _CUES = "on|by|for|from|since|until|till|before|after"
@@ -117,8 +121,12 @@ _NUMBER_RULES: list[Rule] = [
 _DURATION_RULES: list[Rule] = [
     *table("UNIT", "unit", _UNITS),
     *table("COUNTED_UNIT", "unit", "nights|night=day h=hour"),
-    ("DURATION", "NUMBER -? more? UNIT|COUNTED_UNIT; A|PAIR UNIT; FRACTION of? a|an|-? UNIT", meanings.length),
-    ("DURATION", "all|another|the_whole|a_whole|a_full UNIT", meanings.one_unit),
+    (
+        "DURATION",
+        "NUMBER -? more|whole|full? UNIT|COUNTED_UNIT; A|PAIR UNIT; FRACTION of? a|an|-? UNIT",
+        meanings.length,
+    ),
+    ("DURATION", "all|another|the_whole|a_whole|a_full|full|whole UNIT", meanings.one_unit),
     ("DURATION", "DURATION and FRACTION", meanings.and_a_fraction),
     ("DURATION", "DURATION and|,? DURATION", meanings.longer),
     ("RATE", "every|each|per? UNIT; RATE_WORD", meanings.one_unit),
@@ -131,6 +139,7 @@ _DURATION_RULES: list[Rule] = [
     ("SHIFT", "DURATION ago|earlier|back", {"sign": -1}),
     ("DATE", "SHIFT; WEEKDAY SHIFT; SHIFT on WEEKDAY"),
     ("DATE", "DURATION after|from DATE", {"sign": 1}),
+    ("DATE", "WEEKDAY week END", {"sign": 1, "length": ((1, "week"),)}),
     ("DATE", "DURATION before DATE", {"sign": -1}),
     ("DATE", "the? day after DATE", {"sign": 1, "length": ((1, "day"),)}),
     ("DATE", "the? day before DATE", {"sign": -1, "length": ((1, "day"),)}),
@@ -162,12 +171,13 @@ _DATE_RULES: list[Rule] = [
     ("NTH_WEEKDAY", "last WEEKDAY", {"nth": -1}),
     ("FULL_DATE", "STEP? MONTH_AND_DAY|HOLIDAY; MONTH_AND_DAY|HOLIDAY OF_YEAR; YEAR ,|-|/? MONTH_AND_DAY"),
     ("FULL_DATE", "DAY - MONTH - SHORT_YEAR; DAY / MONTH / SHORT_YEAR; MONTH -|/ YEAR -|/ DAY; STEP MONTH_DAY"),
+    ("FULL_DATE", "THIS_UNIT on|'s MONTH_AND_DAY|HOLIDAY"),
     ("FULL_DATE", "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH; the? NTH_WEEKDAY of|in MONTH|PERIOD"),
     ("NAMED_DAY", "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY"),
     ("NAMED_DAY", "WEEKDAY of|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY"),
     ("NAMED_DAY", "the? WEEKDAY after next", {"step": 2}),
     ("DATE", "FULL_DATE; NAMED_DAY; NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY"),
-    ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,? the? NTH; WEEKDAY the? DAY END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
+    ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,|.? the? NTH; WEEKDAY the? DAY END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
     ("PERIOD", "THIS_UNIT; STEP MONTH; MONTH OF_YEAR; the_year YEAR"),
     ("PERIOD", "the_weekend", {"unit": "weekend", "step": 0}),
     ("PERIOD", "the? week of DATE; the? week of the NTH", {"whole": "week"}),
@@ -175,7 +185,10 @@ _DATE_RULES: list[Rule] = [
     ("DATE", "the? end|last_day of the? PERIOD|MONTH|YEAR|OWN_UNIT|DATE", {"edge": 1}),
     ("DATE", "the? start|beginning|first_day of the? PERIOD|MONTH|YEAR|OWN_UNIT", {"edge": 0}),
     ("DATE", "eod; eod DATE; DATE eod", {"edge": 1}),
-    ("CUED", f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; {_CUES}|in|during|of MONTH"),
+    (
+        "CUED",
+        f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; on DOTTED_DAY END; {_CUES}|in|during|of|mid|early|late MONTH",
+    ),
     ("LATE_NTH", "ORDINAL", within("day", 11, 31)),  # few lists are so long
     ("CUED", "in|since|during YEAR END; the LATE_NTH END"),
     *table("PERIOD", "month", "january february july september october november december", (1, 2, 7, 9, 10, 11, 12)),
@@ -185,7 +198,10 @@ _TIME_RULES: list[Rule] = [
     *table("LETTER", "half", "a=am p=pm"),
     *table("PART", "part", _PARTS),
     *table(
-        "TIME", "hour", "midnight|12_midnight|twelve_midnight noon|noonish|midday|mid-day|12_noon|twelve_noon", (0, 12)
+        "TIME",
+        "hour",
+        "midnight|mid-night|mid_night|12_midnight|twelve_midnight noon|noonish|midday|mid-day|12_noon|twelve_noon",
+        (0, 12),
     ),
     *table("MINUTES", "past", "quarter|a_quarter half", (15, 30)),
     ("MINUTES", "INTEGER", within("past", 1, 59)),
@@ -201,13 +217,16 @@ _TIME_RULES: list[Rule] = [
     ("TIME", "ROUGH_TIME|TIME HALF|IN_PART; ROUGH_TIME|TIME -? ish; HOUR o'clock|oclock|o_clock; CLOCK LETTER END"),
     ("TIME", "IN_PART AT_TIME; PART TIME; PACKED_TIME HALF"),
     ("AT_TIME", "at|@|around|about|at_around|at_about|by ROUGH_TIME END; at|@|around|about|at_around|at_about|by TIME"),
+    ("TIME", "ROUGH_TIME in_the HALF; CLOCK hrs|hours|h; at PACKED_TIME hrs|hours"),
+    ("TIME", "DURATION before TIME", meanings.time_moved(-1)),
+    ("TIME", "DURATION after TIME", meanings.time_moved(1)),
     ("AT_TIME", "at|around HOUR LETTER END"),
     ("CUED", "at|@ ROUGH_TIME END; at|around HOUR LETTER END"),
     *table("PART_OF_DAY", "step", "last_night tonight|tonite", (-1, 0), unit="day", part="night"),
     ("PART_OF_DAY", "this PART", {"step": 0, "unit": "day"}),
     ("DATE", "PART_OF_DAY; DATE IN_PART; the PART of DATE"),
     ("DATETIME", "DATE ,? AT_TIME; DATE -|for TIME; TIME ,|on|of? DATE; TIME on the NTH; the NTH AT_TIME"),
-    ("DATETIME", "ROUGH_TIME PART_OF_DAY"),
+    ("DATETIME", "ROUGH_TIME PART_OF_DAY; PART_OF_DAY ROUGH_TIME END; DATE PART ROUGH_TIME END"),
     ("CUED", "at|around ROUGH_TIME on? DATE"),
     ("RANGE", f"from? {_ENDS} {_UNTIL} {_ENDS}; between {_ENDS} and|to {_ENDS}", meanings.between),
     ("RANGE", f"from? the? DAY {_UNTIL} DATE; between the? DAY and|to DATE", meanings.between),

@@ -67,5 +67,15 @@ def minutes_to(minutes: Fields, hour: Fields) -> Fields:
     return hour | {"past": -minutes["past"]}
 
 
+def time_moved(sign: int) -> Action:
+    """Move a time by some hours or minutes, as in "2 hours before noon"."""
+
+    def move(duration: Fields, time: Fields) -> Fields | None:
+        minutes = [count * {"hour": 60, "minute": 1}.get(unit, 0) for count, unit in duration["length"]]
+        return time | {"past": time.get("past", 0) + sign * sum(minutes)} if "hour" in time and all(minutes) else None
+
+    return move
+
+
 def between(first: Fields, last: Fields) -> Fields:
     return {"from": first, "to": last}

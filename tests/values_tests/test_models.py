@@ -140,8 +140,15 @@ def test_a_bare_answer_gets_the_type_that_was_asked_for(model, text, expect, exp
 
 @pytest.mark.parametrize(
     ("text", "expect"),
-    [("abort", "city"), ("I don't know", "city"), ("yes", "city"), ("tomorrow", "city"), ("tomorrow", "time")]
-    + [("grumpy", "mood"), ("lots", "budget")],
+    [
+        ("abort", "city"),
+        ("I don't know", "city"),
+        ("yes", "city"),
+        ("tomorrow", "city"),
+        ("tomorrow", "time"),
+        ("grumpy", "mood"),
+        ("lots", "budget"),
+    ],
 )
 def test_what_is_no_answer_is_left_as_it_is(model, text, expect):
     assert entities(model, text, expect=expect) == entities(model, text)
