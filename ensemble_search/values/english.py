@@ -185,10 +185,8 @@ _DATE_RULES: list[Rule] = [
     ("DATE", "the? end|last_day of the? PERIOD|MONTH|YEAR|OWN_UNIT|DATE", {"edge": 1}),
     ("DATE", "the? start|beginning|first_day of the? PERIOD|MONTH|YEAR|OWN_UNIT", {"edge": 0}),
     ("DATE", "eod; eod DATE; DATE eod", {"edge": 1}),
-    (
-        "CUED",
-        f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; on DOTTED_DAY END; {_CUES}|in|during|of|mid|early|late MONTH",
-    ),
+    ("CUED", f"{_CUES} the NTH END; on NTH|SHORT_WEEKDAY END; on MONTH_DAY; on DOTTED_DAY END"),
+    ("CUED", f"{_CUES}|in|during|of|mid|early|late MONTH"),
     ("LATE_NTH", "ORDINAL", within("day", 11, 31)),  # few lists are so long
     ("CUED", "in|since|during YEAR END; the LATE_NTH END"),
     *table("PERIOD", "month", "january february july september october november december", (1, 2, 7, 9, 10, 11, 12)),
