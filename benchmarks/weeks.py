@@ -58,9 +58,9 @@ def draw(rows: Pairs, seed: int) -> tuple[Pairs, Pairs, Pairs]:
     return [row for each in first.values() for row in each], scoped(rows[:JUDGING_ROWS]), scoped(rest)
 
 
-def scored(model: Classifier, judging: Pairs, run: Path) -> dict[str, Any]:
+def scored(run: Path, judging: Pairs) -> dict[str, Any]:
     """Give the share that is served rightly, that of the in-scope rows, and the report's interval for the first."""
-    answers = model.predict([text for text, _ in judging])
+    answers = Classifier.load(run).predict([text for text, _ in judging])
     labels = np.array([label for _, label in judging])
     right = np.array([each["intent"] or OUT_OF_SCOPE_LABEL for each in answers]) == labels
     traffic = json.loads((run / "report.json").read_bytes()).get("traffic")
@@ -74,16 +74,19 @@ def scored(model: Classifier, judging: Pairs, run: Path) -> dict[str, Any]:
 def team(rows: Pairs, seed: int, folder: Path) -> dict[str, dict[str, Any]]:
     first, judging, traffic = draw(rows, seed)
     data, run, truth = write_rows(folder / "train.csv", first), folder / "run", dict(traffic)
-    results = {"start": scored(search(data, out=run), judging, run)}
+    search(data, out=run)
+    results = {"start": scored(run, judging)}
     shutil.copytree(run, folder / "random")
     for week in range(WEEKS):
         texts = [text for text, _ in traffic[week::WEEKS]]
         messages.append(run, [messages.Message(time.time(), "", text, None) for text in texts])
         write_review(str(run), None, file := folder / f"week-{week + 1}.csv", LABELS_A_WEEK, ReadOptions(), False)
         fill_in(file, truth)
-        results[f"week {week + 1}"] = scored(retrain(run, add=file), judging, run)
+        retrain(run, add=file)
+        results[f"week {week + 1}"] = scored(run, judging)
     drawn = write_rows(folder / "random.csv", random.Random(seed).sample(traffic, WEEKS * LABELS_A_WEEK))
-    results["300 random"] = scored(retrain(folder / "random", add=drawn), judging, folder / "random")
+    retrain(folder / "random", add=drawn)
+    results["300 random"] = scored(folder / "random", judging)
     return results
 
 

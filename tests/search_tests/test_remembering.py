@@ -17,6 +17,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import add_file, current_rows
 from ensemble_search.run import labels, messages
 from ensemble_search.run.labels import Label
+from ensemble_search.storage.store import Store
 from tests import toy
 from tests.cli_tests.test_cli import call
 from tests.search_tests.runs import model_id, report, trained_now
@@ -126,10 +127,15 @@ def test_an_earlier_releases_run_is_told_what_to_do(capsys):
     assert "is not a run" in call(capsys, "retrain", "nowhere")[2] and not Path("nowhere").exists()
 
 
-def test_a_run_at_a_uri_remembers():
+@pytest.mark.parametrize("is_far", [False, True])
+def test_a_run_at_a_uri_remembers(is_far, monkeypatch, tmp_path):
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    if is_far:  # as in a bucket, the database is then reached only by copying it
+        monkeypatch.setattr(Store, "local_folder", property(lambda _: None, lambda *_: None), raising=False)
     flags = FLAGS | {"out": RUN.absolute().as_uri()}
     search("train.csv", add="week.csv", **flags)
     assert "refund" in search("train.csv", **flags).manifest.intents
+    assert [each.name for each in labels.batches(RUN)] == ["week.csv"]
     with pytest.raises(UserError, match="needs a local run"):
         retrain(flags["out"])
 
