@@ -15,8 +15,8 @@ import random
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -98,16 +98,24 @@ def fill_in(file: Path, truth: dict[str, str]) -> None:
         csv.writer(opened).writerows([header, *rows])
 
 
-def embedding_once() -> Any:
+@contextmanager
+def embedding_once(file: Path) -> Iterator[None]:
     """Keep each text's vector, since every search and review reads the same texts with the same encoder."""
-    embed, kept = Encoder.embed, dict[tuple[bool, str], np.ndarray]()
+    embed, kept = Encoder.embed, dict[str, np.ndarray]()
+    if file.exists():
+        with np.load(file) as stored:
+            kept.update(zip(json.loads(str(stored["texts"])), stored["vectors"], strict=True))
 
     def cached(self: Encoder, texts: Sequence[str]) -> np.ndarray:
-        if new := [text for text in texts if (self._exact, text) not in kept]:
-            kept.update(zip(((self._exact, text) for text in new), embed(self, new), strict=True))
-        return np.stack([kept[self._exact, text] for text in texts]) if len(texts) else embed(self, texts)
+        if self._exact or not len(texts):
+            return embed(self, texts)
+        if new := [text for text in texts if text not in kept]:
+            kept.update(zip(new, embed(self, new), strict=True))
+        return np.stack([kept[text] for text in texts])
 
-    return patch.object(Encoder, "embed", cached)
+    with patch.object(Encoder, "embed", cached):
+        yield
+    np.savez(file, texts=json.dumps(list(kept)), vectors=np.array(list(kept.values())))
 
 
 def show(name: str, teams: Sequence[dict[str, dict[str, Any]]]) -> None:
@@ -131,7 +139,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=np.inf, help="start no team after this long")
     arguments = parser.parse_args()
     deadline = time.monotonic() + 60 * arguments.minutes
-    with embedding_once(), patch.object(opening, "SECONDS_OF_RAY", np.inf):
+    with embedding_once(arguments.out / "vectors.npz"), patch.object(opening, "SECONDS_OF_RAY", np.inf):
         for name in arguments.sets:
             rows = read_labelled(arguments.data / name / "train.csv", ReadOptions())
             seeds = range(arguments.first_seed, arguments.first_seed + arguments.teams)
