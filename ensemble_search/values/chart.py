@@ -120,9 +120,14 @@ class Parser:
 def _extend(node: _Node, chart: Chart, at: int, parts: tuple[Fields, ...], agenda: list[Item]) -> None:
     """Add to the agenda each rule that is complete at this node, or that the readings from word `at` complete."""
     for category, meaning in node.complete:
-        fields = meaning(*parts) if callable(meaning) else merged(*parts, meaning)
+        if callable(meaning):
+            fields = meaning(*parts)
+        else:
+            fields = merged(*parts, meaning) if len(parts) + bool(meaning) > 1 else parts[0] if parts else meaning
         if fields is not None:
             agenda.append((category, at, fields))
+    if node.next.keys().isdisjoint(chart[at]):
+        return
     for symbol, ends in chart[at].items():
         if symbol in node.next:
             for end, fields in ends.items():

@@ -52,7 +52,7 @@ class Completer:
         """Complete a prediction's entities, in place."""
         text, entities = prediction["text"], prediction["entities"]
         finds = bool(self._builtin) and self._reader.may_have_value(text)
-        if not (finds or state.expect or any(each["entity"] in self._kinds for each in entities)):
+        if not (finds or state.expect or (entities and any(each["entity"] in self._kinds for each in entities))):
             return
         reading = Reading(self._reader, text, state.now or datetime.now())
         for entity in entities:

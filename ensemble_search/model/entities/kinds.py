@@ -39,7 +39,7 @@ class Values(Frozen):
     def builtin_types(self) -> tuple[ValueKind, ...]:
         """The entity types that `builtin` gives, each of which is named after its kind."""
         has_calendar = "date" in self.builtin or "time" in self.builtin
-        return tuple(kind for kind in KINDS if kind in self.builtin or (has_calendar and kind not in BUILTIN_KINDS))
+        return (*self.builtin, "datetime", "interval") if has_calendar else self.builtin
 
     def reader(self, languages: Sequence[str] = ()) -> Reader:
         """Make a reader of the locale's language, and of these."""
