@@ -3,7 +3,7 @@
     python -m benchmarks.promotion [SET ...] [--teams N]
 
 Each team starts with a `fast` model. Every week `review` picks 60 messages, which get their true labels, and the
-team retrains and promotes. In the first and the last week, copies of its run are also retrained with spoilt labels.
+team retrains and promotes. In its first week or, for every other team, its last, copies of its run are also retrained with spoilt labels.
 No test file is read. A public set's team has 5 rows for each of two thirds of the intents; the rest are out of scope.
 """
 
@@ -59,14 +59,16 @@ def by_a_row(rows: Pairs) -> Pairs:
     return [(text, rows[at - 1][1]) for at, (text, _) in enumerate(rows)]
 
 
-def spoilt(train: Pairs, week: Pairs) -> Iterator[tuple[str, Pairs, Pairs]]:
+def spoilt(train: Pairs, week: Pairs, labelled: set[str]) -> Iterator[tuple[str, Pairs, Pairs]]:
     """Yield each way to spoil a week: its name, the training file, and the added one."""
     intents = sorted({label for _, label in train})
     following = dict(zip(intents, [*intents[1:], intents[0]], strict=True))
     yield "the week's labels, shifted by a row", train, by_a_row(week)
     yield "the week's labels, shifted by an intent", train, [(text, following.get(was, was)) for text, was in week]
     yield "60 training rows, added again and shifted", train, by_a_row(train[:_LABELS])
-    yield "an intent is gone", [row for row in train if row[1] != train[0][1]], []
+    # One that no week has labelled, or the run would remember it.
+    gone = next(label for _, label in train if label not in labelled)
+    yield "an intent is gone", [row for row in train if row[1] != gone], []
 
 
 def served_rightly(model: Path, rows: Pairs) -> float:
@@ -81,16 +83,16 @@ def team(data: Path, seed: int, folder: Path) -> Iterator[tuple[str, tuple[str, 
     file, run = write_rows(folder / "train.csv", train), folder / "run"
     search(file, out=run)
     promote(run)
+    labelled: set[str] = set()
     for number in range(_WEEKS):
         week, before = reviewed(run, logs, folder / f"review{number}.csv"), served_rightly(live_or_latest(run), judged)
-        cases = list(spoilt(train, week)) if number in (0, _WEEKS - 1) else []
+        cases = list(spoilt(train, week, labelled)) if number == (0 if seed % 2 else _WEEKS - 1) else []
         for kind, rows, added in [*cases, ("honest", train, week)]:
-            if not added and number:  # the weeks' labels have kept the intent alive
-                continue
             out = run if kind == "honest" else shutil.copytree(run, folder / "copy")
             search(write_rows(file, rows), out=out, add=[write_rows(folder / f"week{number}.csv", added)] * bool(added))
             yield kind, promote(out).reasons, served_rightly(out, judged) - before
             shutil.rmtree(folder / "copy", ignore_errors=True)
+        labelled.update(label for _, label in week)
 
 
 def main() -> None:

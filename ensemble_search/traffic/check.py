@@ -30,9 +30,12 @@ _LEAST_FALL = 0.01
 """On many rows, a fall can be beyond chance and yet too small to matter."""
 _MOST_NEWLY_REJECTED = 0.15
 _MOST_UNLEARNED, _LEAST_UNLEARNED_ROWS = 0.05, 3
-_LEAST_ROWS_OF_FILE = 15
-_LEAST_FIT = 0.75
-"""Labels that belong to their texts fit better than when swapped in nearly every pair, and shifted ones in half."""
+_LEAST_ROWS_OF_FILE = 12
+_LEAST_FIT, _FIT_OF_RIVALS = 0.8, 0.6
+"""True labels fit better than when swapped in nearly every pair of rows, and shifted ones in half.
+
+The bar is lowered by the second over the number of intents: with few, a hard text's rival is often the other label.
+"""
 
 
 class ChangedText(Frozen):
@@ -228,7 +231,7 @@ class Judge:
             for file, rows in files.items()
             if len(rows) >= _LEAST_ROWS_OF_FILE
             and not self._agree_among_themselves(rows)
-            and (fit := self._fit(_sample(rows))) < _LEAST_FIT
+            and (fit := self._fit(_sample(rows))) < _LEAST_FIT - _FIT_OF_RIVALS / len(self._known)
         ]
 
     def _fit(self, rows: Sequence[ModelRow]) -> float:
