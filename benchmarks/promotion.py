@@ -3,7 +3,7 @@
     python -m benchmarks.promotion [SET ...] [--teams N]
 
 Each team starts with a `fast` model. Every week `review` picks 60 messages, which get their true labels, and the
-team retrains and promotes. In its first week or, for every other team, its last, copies of its run are also retrained with spoilt labels.
+team retrains and promotes. In its first or last week, by turns, copies of its run are retrained with spoilt labels.
 No test file is read. A public set's team has 5 rows for each of two thirds of the intents; the rest are out of scope.
 """
 
@@ -98,7 +98,7 @@ def team(data: Path, seed: int, folder: Path) -> Iterator[tuple[str, tuple[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=_SETS)
-    parser.add_argument("--teams", type=int, default=4)
+    parser.add_argument("--teams", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0, help="The first team's.")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     arguments = parser.parse_args()
