@@ -24,6 +24,7 @@ from ensemble_search import Classifier, search
 from ensemble_search.cli import main as command
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.run.releases import live_or_latest
+from ensemble_search.storage.uri import Location
 from ensemble_search.traffic.promotion import promote
 
 _WEEKS, _LABELS, _ROWS_AN_INTENT, _JUDGED = 3, 60, 5, 500
@@ -71,7 +72,7 @@ def spoilt(train: Pairs, week: Pairs, labelled: set[str]) -> Iterator[tuple[str,
     yield "an intent is gone", [row for row in train if row[1] != gone], []
 
 
-def served_rightly(model: Path, rows: Pairs) -> float:
+def served_rightly(model: Location, rows: Pairs) -> float:
     answers = Classifier.load(model).predict(text for text, _ in rows)
     return 100 * mean((each["intent"] or OUT_OF_SCOPE_LABEL) == row[1] for each, row in zip(answers, rows, strict=True))
 

@@ -34,7 +34,8 @@ def fill(run: Path, count: int) -> None:
 
     def message(number: int) -> messages.Message:
         text, intent = rows[number % len(rows)]
-        return messages.Message(start + number * step, "model", f"{text} {number}", intent if number % 7 else None)
+        answer, source = intent if number % 7 else None, None if number % 10 else "fallback"
+        return messages.Message(start + number * step, "model", f"{text} {number}", answer, source=source)
 
     for first in range(0, count, _AT_ONCE):
         messages.append(run, list(map(message, range(first, min(count, first + _AT_ONCE)))))

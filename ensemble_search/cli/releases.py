@@ -47,6 +47,7 @@ def show_status(run: str, as_json: bool) -> None:
 
 
 def show_explanation(run: str, text: str, as_json: bool) -> None:
+    text = text.encode(errors="surrogateescape").decode(errors="replace")  # an argument need not be valid UTF-8
     with ExitStack() as stack:
         location = locate(run)
         if isinstance(location, Uri):

@@ -139,11 +139,15 @@ def _write(run: Path, *releases: Release) -> None:
 
 
 def keep_model(run: Path, model: Path) -> None:
-    """Copy a model among the releases. A file that an earlier one has too, as an encoder's, is a hard link to that.
+    """Copy a model among the releases, unless it is there and whole.
 
-    Nothing is linked to `model` itself, which the user may overwrite in place.
+    A file that an earlier one has too, as an encoder's, is a hard link to that. Nothing is linked to `model` itself,
+    which the user may overwrite in place.
     """
     manifest = verify(model)
+    with suppress(UserError):
+        if verify(release_folder(run, manifest.id)).id == manifest.id:
+            return
     earlier: dict[str, Path] = {}
     for folder in (release_folder(run, each.id) for each in read_history(run).releases):
         with suppress(UserError):

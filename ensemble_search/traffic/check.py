@@ -134,7 +134,7 @@ class Judge:
             basis=_basis(len(traffic), len(shared), entities),
             reasons=tuple(reasons),
             traffic=on_traffic,
-            shared=on_shared,
+            shared=on_shared if len(self._known) > 1 or self._separates else None,
             entities=entities,
             broken=tuple(_changed(pair.row, old, new) for pair, old, new in judged if old == pair.row.intents != new),
             fixed=tuple(_changed(pair.row, old, new) for pair, old, new in judged if new == pair.row.intents != old),

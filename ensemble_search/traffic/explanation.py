@@ -42,11 +42,10 @@ class Explanation(Frozen):
 def explain(classifier: Classifier, index: Nearest, text: str) -> Explanation:
     """Answer a text, and find its nearest labelled texts, the words that counted, and why it was rejected."""
     (prediction,) = answer(classifier, [text]).predictions
-    guess, words, nearest = None, [], []
+    guess, words, nearest = None, list[Word](), list[Neighbour]()
     if text.strip(EDGE):
-        passage = prediction.get("passage") or {"start": 0, "end": len(text)}
-        guess, words = _weighed_words(classifier, text[passage["start"] : passage["end"]], passage["start"])
-        nearest = index.find(text[passage["start"] : passage["end"]], _NEAREST)
+        guess, words = _weighed_words(classifier, *_deciding_part(prediction))
+        nearest = index.find(_deciding_part(prediction)[0], _NEAREST)
     return Explanation(
         model=classifier.manifest.id,
         prediction=prediction,
@@ -55,6 +54,12 @@ def explain(classifier: Classifier, index: Nearest, text: str) -> Explanation:
         words=words,
         why_rejected=None if prediction["intent"] else _why_rejected(classifier, prediction, nearest),
     )
+
+
+def _deciding_part(prediction: Prediction) -> tuple[str, int]:
+    """Give the text or, of a long one, the passage that decided its intent, and where that starts."""
+    text, passage = prediction["text"], prediction.get("passage")
+    return (text[passage["start"] : passage["end"]], passage["start"]) if passage else (text, 0)
 
 
 def _weighed_words(classifier: Classifier, text: str, offset: int) -> tuple[str, list[Word]]:
@@ -84,8 +89,7 @@ def _why_rejected(classifier: Classifier, prediction: Prediction, nearest: Seque
         return "It is blank."
     if prediction.get("source") == "label":
         return "You labelled this text as one that has no intent."
-    passage = prediction.get("passage") or {"start": 0, "end": len(prediction["text"])}
-    if not decide(classifier, [prediction["text"][passage["start"] : passage["end"]]]).rejected[0]:
+    if not decide(classifier, [_deciding_part(prediction)[0]]).rejected[0]:
         return "No intent is likely enough."
     if nearest and nearest[0].intent == OUT_OF_SCOPE_LABEL:
         return f"It is most like {quote(nearest[0].text)}, which is labelled out of scope."

@@ -1,6 +1,5 @@
 """Watching the served path or URI for a new model. Nothing here knows of Ray."""
 
-import errno
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -32,9 +31,7 @@ def begin(model: Location) -> None:
     try:
         promote_first(model)
     except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise UserError(f"The model of {model} could not be promoted: {error.strerror}.") from error
-        say(f"{model} cannot be written, so it is served by its last model, and by any that a search writes.")
+        say(f"{model} cannot be written ({error.strerror}), so its last model is served, and each later one too.")
     else:
         say(f"Promoted the model of {model}. A later one goes live only by `ensemble-search promote`.")
 

@@ -239,8 +239,8 @@ def _headline(result: SearchResult, shown: Evaluation, test: ScoredRows | None) 
 def _handed_on(result: SearchResult, on_select: ScoredRows) -> Rate:
     pool, unsure = result.votes.pool, on_select.silent | (on_select.confidence < UNSURE_BELOW)
     if result.traffic:
-        picks = TRAFFIC if result.traffic.source == "added" else ["random"]
-        unsure = unsure[picked(result.known, picks)[np.append(pool.rows, pool.outside_rows)]]
+        is_traffic = picked(result.known, TRAFFIC if result.traffic.source == "added" else ("random",))
+        unsure = unsure[is_traffic[np.append(pool.rows, pool.outside_rows)]]
     return Rate.of(unsure)
 
 
