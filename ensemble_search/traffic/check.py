@@ -284,7 +284,7 @@ def _basis(traffic: int, shared: int, entities: Gain | None) -> str:
         return f"Judged by held-out answers to {counted(traffic, 'labelled text')} of traffic, and to {both}."
     if shared or entities:
         return f"There is no labelled traffic, so it is judged by held-out answers to {both}. Real messages may differ."
-    return "There is no labelled traffic, and no row that was held out of both models, so accuracy is not compared."
+    return "No labelled row was held out of both models, so accuracy is not compared."
 
 
 def _sample(rows: Sequence[ModelRow]) -> Sequence[ModelRow]:

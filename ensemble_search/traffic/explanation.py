@@ -1,6 +1,7 @@
 """`explain`: why a model gave a text its answer."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ensemble_search.model.prediction import Prediction
 from ensemble_search.traffic.nearest import Nearest, Neighbour
 from trainables.tags import tokenise
 from trainables.text import EDGE, MAX_TOKENS
+from trainables.text import words as split_words
 from trainables.value import Frozen
 
 _NEAREST = 5
@@ -64,8 +66,8 @@ def _deciding_part(prediction: Prediction) -> tuple[str, int]:
 
 def _weighed_words(classifier: Classifier, text: str, offset: int) -> tuple[str, list[Word]]:
     """Leave out each word in turn, and see how the members' best guess fares."""
-    tokens = tokenise(text)[:MAX_TOKENS]
-    shortened = [text[: token.start] + text[token.end :] for token in tokens]
+    tokens = _word_spans(text)[:MAX_TOKENS]
+    shortened = [text[:start] + text[end:] for start, end in tokens]
     decision = decide(classifier, [text, *(each if each.strip(EDGE) else text for each in shortened)])
     best, intents = int(decision.best[0]), classifier.manifest.intents
     whole, *without = _odds(decision.probabilities, best, classifier.manifest.policy.objective.competing).tolist()
@@ -73,8 +75,21 @@ def _weighed_words(classifier: Classifier, text: str, offset: int) -> tuple[str,
         without = log_odds([1 / max(2, len(intents))]).tolist()
     return intents[best], [
         Word(word=text[start:end], start=offset + start, end=offset + end, weight=round(whole - odds, 3))
-        for (start, end, _), odds in zip(tokens, without, strict=True)
+        for (start, end), odds in zip(tokens, without, strict=True)
     ]
+
+
+def _word_spans(text: str) -> list[tuple[int, int]]:
+    """Find each word's start and end. Chinese characters are joined into words, if jieba is installed."""
+    spans: list[tuple[int, int]] = []
+    known = set[str]()
+    with suppress(ModuleNotFoundError):
+        known = {word for word in split_words(text) if not word.isascii()}
+    for start, end, _ in tokenise(text):
+        if not spans or start >= spans[-1][1]:
+            ends = (start + len(word) for word in known if text.startswith(word, start))
+            spans.append((start, max([end, *ends])))
+    return spans
 
 
 def _odds(probabilities: np.ndarray, intent: int, competing: bool) -> np.ndarray:

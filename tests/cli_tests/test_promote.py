@@ -333,6 +333,11 @@ def test_explain_names_the_nearest_texts_and_the_words(run, capsys):
     assert words["JAZZ"]["weight"] > max(0, words["could"]["weight"])
 
 
+def test_explain_weighs_chinese_by_its_words(run, capsys):
+    found = json.loads(call(capsys, "explain", run, "明天天气 play", "--json")[1])
+    assert [each["word"] for each in found["words"]] == ["明天", "天气", "play"]
+
+
 def test_explain_says_why_a_text_was_rejected_and_who_labelled(run, capsys):
     labels.add(run, [labels.Label("spin a record", ("music",), "llm")], "llm")
     train(run, add=[(f"order a pizza {n}", "(out of scope)") for n in range(8)], reject_rate=0.02)
