@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -55,6 +55,7 @@ def select(run: Run, max_latency_ms: float | None, max_size_mb: float | None, ou
     if not finished.members[0].folds:
         raise UserError(f"{run.folder} has too few labelled rows to choose among models by. Label some, and retrain.")
     pool = load_pool(run, finished.members, finished.subject.intents, finished.objective, finished.terms.metric)
+    pool = replace(pool, described=finished.terms.described)
     winner, *others = options(score_votes(pool), finished.terms, _shipped(run, finished))
     texts, missed = sample_texts(run, finished), []
 

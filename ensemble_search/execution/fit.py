@@ -53,7 +53,7 @@ def run_job(
     task = replace(_task(job, data, split, encoders), on_epoch=count_epoch)
     try:
         if job.keeps == "guesses":
-            guessed = guess(job.recipe, job.teachers, task, data.logs)
+            guessed = guess(job.recipe, job.teachers, task, data.logs, data.described)
             return JobResult(log(), {GUESSES: guessed.model_dump_json().encode()})
         member = job.recipe.fit(task)
         if job.keeps == "score":

@@ -1,5 +1,6 @@
 """Intents' descriptions as training rows, and the plan for day one, when there is too little else to hold out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from trainables.intent_names import intent_phrases
 from trainables.objective import ONE_INTENT
 from trainables.text import Language
 
-_ENOUGH_TO_JUDGE, _FEW_PER_INTENT = 30, 5
+_ENOUGH_TO_JUDGE, _FEW_PER_INTENT = 30, 3
 NEAREST = "small-nearest"
 EXAMPLES_PER_INTENT = 4
 
@@ -58,6 +59,14 @@ def leans_on_descriptions(known: Dataset) -> bool:
     """Say whether so few rows have people's labels that guesses for the logs should start from the descriptions."""
     labelled = int(np.sum(~picked(known, UNCHECKED)))
     return bool(known.descriptions) and not known.row_intents and labelled < _FEW_PER_INTENT * len(known.intents)
+
+
+def without_rows(known: Dataset, intents: Sequence[str]) -> tuple[int, ...]:
+    """Find the intents that have nothing but a description. Where intents do not compete, they need no help."""
+    if not known.descriptions or known.row_intents:
+        return ()
+    with_rows = {known.labels[row] for row in np.flatnonzero(~picked(known, ["description"]))}
+    return tuple(at for at, intent in enumerate(intents) if intent not in with_rows)
 
 
 def has_examples(known: Dataset, logs: int) -> bool:

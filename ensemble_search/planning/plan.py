@@ -83,6 +83,7 @@ class Plan:
             rejects=by_default if rate is None else rate > 0,
             reject_rate=rate,
             metric=self.settings.metric,
+            described=() if self.data.logs else self.data.described,  # the logs give them rows
             traffic=tuple(rows.places(np.flatnonzero(picked(self.known, TRAFFIC))[-_MOST_TRAFFIC:]).tolist()),
         )
 

@@ -83,12 +83,12 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     rows, pooling = with_excerpts(rows, data.unlabelled.texts)
     logs = tuple(rows.read(data.unlabelled.texts))
 
-    leans_on_descriptions = described.leans_on_descriptions(known)
+    leans = described.leans_on_descriptions(known)
     return Plan(
         settings=settings,
         config=config,
         known=known,
-        data=TrainingData(rows, language, factors, entities, logs, leans_on_descriptions),
+        data=TrainingData(rows, language, factors, entities, logs, leans, described.without_rows(known, rows.intents)),
         whole_logs=data.unlabelled.texts,
         pooling=pooling,
         languages=languages,

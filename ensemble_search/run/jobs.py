@@ -116,6 +116,8 @@ class TrainingData:
     """Texts with no label, none of which is a row's."""
     leans_on_descriptions: bool = False
     """Whether so few rows are labelled that none is set aside to tell a good guess by."""
+    described: tuple[int, ...] = ()
+    """The intents that have a description and no row, where a row has one intent."""
 
     @cached_property
     def _logs_digest(self) -> str:

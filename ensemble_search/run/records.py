@@ -94,6 +94,8 @@ class SelectionSettings(Frozen):
     metric: MetricName | None = None
     traffic: tuple[int, ...] = ()
     """The rows that stand for real traffic, by their places among the held-out rows, taken fold after fold."""
+    described: tuple[int, ...] = ()
+    """The intents that have nothing but a description, and so get a head start."""
 
 
 class PoolMember(Frozen):

@@ -84,7 +84,8 @@ class Standings:
     def pool(self, members: Sequence[PoolMember]) -> Pool:
         rows = self._plan.data.rows
         positions = np.concatenate([np.flatnonzero(rows.folds == fold) for fold in range(len(members[0].folds))])
-        return load_pool(self._run, members, rows.intents, rows.objective, self._plan.settings.metric, positions)
+        pool = load_pool(self._run, members, rows.intents, rows.objective, self._plan.settings.metric, positions)
+        return replace(pool, described=self._plan.selection.described)
 
     def likely_weights(self, candidates: Candidates) -> dict[str, float]:
         """Weigh the members that would win if the search ended here. The best single member is among them."""

@@ -75,6 +75,18 @@ def test_a_new_intent_may_have_only_a_description_which_no_figure_counts(flags, 
     assert "alarm" not in {each["intent"] for each in report(RUN)["select"]["intents"] if each["rows"]}
 
 
+def test_a_new_intent_gets_a_head_start_or_else_rows_from_the_logs(flags):
+    data, new = toy.write_csv("train.csv", toy.rows()), [{"intent": "alarm", "description": "an alarm, wake me"}]
+    texts = [text for text, _ in toy.rows(["alarm"])]
+    model = search(data, descriptions=new, members="tfidf", **flags)
+    first, *others = model.manifest.policy.stages[-1].rule.parts[0].boosts
+    assert first > 0 and not any(others) and report(RUN)["headline"]["accuracy"] > 0.95
+
+    model = search(data, descriptions=new, members="small-kernel", unlabelled=texts, **flags)
+    assert np.mean([each["ranking"][0]["intent"] == "alarm" for each in model.predict(texts)]) > 0.5
+    assert model.manifest.has_learned(texts).mean() > 0.5
+
+
 def test_what_cannot_be_learned_from_descriptions_is_refused(flags):
     with pytest.raises(UserError, match="--multi-label needs labelled rows"):
         search("intents.csv", multi_label=True, **flags)

@@ -11,6 +11,7 @@ import numpy as np
 from ensemble_search.model.policy import Decision, Mean, Part, Policy, Stage, Vote
 from ensemble_search.model.vote import Ballots, vote
 from ensemble_search.run.records import MemberInfo
+from ensemble_search.selection.intents.described import head_starts
 from trainables.arrays import Flags, Floats, Ints, Targets
 from trainables.objective import ONE_INTENT, AnyObjective, Marks, Metric, MetricName, Objective
 from trainables.objective.base import MAX_CELLS
@@ -81,6 +82,8 @@ class Pool:
     """The metric that the search was asked for, if any."""
     fixed_calibration: Mapping[str, Part] | None = None
     """The members' calibration, if it is not to be fitted on these rows."""
+    described: tuple[int, ...] = ()
+    """The intents that have a description and no row."""
     _views: dict[tuple[Mean | Vote, bool], View] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
@@ -311,7 +314,15 @@ class Pool:
         return {each: self.marks(self._view(self.mean(_with_boosts(plain, each).parts))) for each in tried}
 
     def _boosts(self, without_part: int | None = None) -> tuple[float, ...]:
-        """Choose what to add to each intent's logits. Only macro-F1 gains by favouring rare intents."""
+        """Choose what to add to each intent's logits, for being rare or for having only a description."""
+        boosts = self._boosts_of_rare_intents(without_part)
+        if not self.described:
+            return boosts
+        starts = head_starts(self.logits, list(self._scaled.values()), self.described)
+        return tuple(np.where(starts > 0, starts, boosts or 0).astype(float).round(3).tolist())
+
+    def _boosts_of_rare_intents(self, without_part: int | None) -> tuple[float, ...]:
+        """Choose how far to favour rare intents, by which only macro-F1 gains."""
         if self.goal != "macro-f1":
             return ()
         scores = [marks.score(self.parts != without_part) for marks in self._boosted_marks.values()]

@@ -21,8 +21,13 @@ _LEAST_CLOSENESS = 0.25
 _CHUNK = 256
 
 
-def guess(judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Sequence[str]) -> Guessed:
-    """Guess the logs' labels by the teachers' mean. `judge`, which is one of them, tells which texts are familiar."""
+def guess(
+    judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Sequence[str], described: Sequence[int] = ()
+) -> Guessed:
+    """Guess the logs' labels by the teachers' mean. `judge`, which is one of them, tells which texts are familiar.
+
+    The `described` intents have no row but their description.
+    """
     objective, watch = task.objective, task.watch
     if not watch.texts:
         return _from_descriptions(task, str(judge.shared_encoder), logs)
@@ -61,7 +66,13 @@ def guess(judge: AnyRecipe, teachers: Sequence[AnyRecipe], task: Task, logs: Seq
             known = with_intent_phrases(whole)
             vectors = task.encoders.embed(judge.shared_encoder, [*known.texts, *texts])
             probabilities[familiar] = spread(vectors, task.indicators(known), probabilities[familiar])
-    return Guessed(familiarity=familiarity.tolist(), familiar=guesses(familiar), sure=guesses(familiar, _SURE_SHARE))
+    both = [guesses(familiar), guesses(familiar, _SURE_SHARE)]
+    if described and judge.shared_encoder:  # their texts are unfamiliar, or are taken for another intent's
+        settled = _from_descriptions(replace(task, train=labelled), judge.shared_encoder, logs).sure
+        own = {row: each for row, each in zip(settled.rows, settled.intents, strict=True) if each[0] in described}
+        merged = (dict(zip(each.rows, each.intents, strict=True)) | own for each in both)
+        both = [Guesses(rows=tuple(each), intents=tuple(each.values())) for each in merged]
+    return Guessed(familiarity=familiarity.tolist(), familiar=both[0], sure=both[1])
 
 
 def _from_descriptions(task: Task, encoder: str, logs: Sequence[str]) -> Guessed:
