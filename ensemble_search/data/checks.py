@@ -162,7 +162,7 @@ def _label_warnings(train: Dataset, intents: dict[str, int]) -> Iterator[str]:
     def show(label: str) -> str:
         return f"{quote(label)} ({counted(intents[label], 'row')}, {train.place(first[label])})"
 
-    if len(train) >= 20 and len(intents) > len(train) / 2:
+    if len(train) >= 20 and len(intents) > len(train) / 2 and not train.descriptions:
         yield (
             f"Most labels have a single row ({counted(len(intents), 'intent')} in {counted(len(train), 'row')}). "
             "If the wrong column was read, set --text-column and --label-column."
@@ -217,7 +217,8 @@ def _label_and_place(part: Dataset, row: int) -> str:
 def _damaged_texts(split: str, part: Dataset) -> Iterator[str]:
     """Warn of texts that a wrong encoding has damaged."""
     suspects = ((row, text) for row, text in enumerate(part.texts) if text[0] == "?" or not text.isascii())
-    if damaged := [row for row, text in suspects if _DAMAGED.search(text)]:
+    # An LLM's rows may be logged messages, which expire, so the report quotes none.
+    if damaged := [row for row, text in suspects if _DAMAGED.search(text) and "llm" not in part.picks[row : row + 1]]:
         listed = some(damaged, lambda row: f"{quote(part.texts[row])} in {part.place(row)}")
         yield f"A wrong encoding seems to have damaged {counted(len(damaged), split + ' text')}: {listed}."
 

@@ -65,6 +65,10 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
 
     rounds = plan_rounds(preset, settings.members, config, language, has_spans, rows.objective)
     notes = list(data.added.notes)
+    if taught := known.picks.count("llm"):
+        notes.append(
+            f"An LLM labelled {taught:,} of the rows. They count for less than a person's, and in no accuracy."
+        )
     if is_day_one:
         only_nearest = not described.has_examples(known, len(data.unlabelled.texts))
         rounds = [described.small_heads(config, language, only_nearest=only_nearest)]

@@ -29,10 +29,11 @@ from ensemble_search.training.runner import Runner
 from ensemble_search.training.self_training.settling import settle
 from trainables.encoders.encoder import Encoders
 from trainables.member import LabelledTexts, Task
-from trainables.text import MAX_CHARACTERS, clip
+from trainables.text import clip
 
 _DEFAULT_CALLS, _ROUNDS, _AT_ONCE = 1000, 4, 4
 _FAILURES_IN_A_ROW = 5
+_MOST_CHARACTERS = 4000
 _SHARE_OF_TIME_LIMIT = 0.5
 _NO_ANSWER = ""
 """Kept for a call that was paid for, and named no option."""
@@ -63,10 +64,10 @@ class Teacher:
 
     def label(self, data: Data, runner: Runner) -> str:
         """Have the logs labelled, as far as the calls last that these logs have not had yet. Say what came of it."""
-        plan, logs = runner.plan, runner.plan.data.logs
+        plan, excerpts = runner.plan, dict(zip(runner.plan.whole_logs, runner.plan.data.logs, strict=True))
         whole = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
         calls = _Calls(self, plan, runner.run.memory, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
-        waiting = list(filter(calls.is_new, logs))
+        waiting = list(filter(calls.is_new, excerpts))
         count = min(len(waiting), self.calls - calls.earlier)
         earlier = f" Earlier searches made {counted(calls.earlier, 'call')} for these logs." if calls.earlier else ""
         if count <= 0:
@@ -74,21 +75,21 @@ class Teacher:
             return f"--teacher: nothing was sent.{earlier} {advice}"
         say(
             f"--teacher: making up to {counted(count, 'call')} to {printable(self.model)} at {self.endpoint}. Each "
-            f"sends one text of the logs, up to its first {MAX_CHARACTERS:,} characters, with the intents' names and "
+            f"sends one text of the logs, up to its first {_MOST_CHARACTERS:,} characters, with the intents' names and "
             f"descriptions. No labelled row is sent.{earlier}"
         )
         task, encoder = _task(runner)
         with ProgressBar("Asking the teacher", count, count).shown() as bar:
             for size in filter(None, map(len, np.array_split(range(count), _ROUNDS))):
-                texts = [text for text in waiting if text not in calls.asked]
-                calls.make(_questions(_with_answers(task, calls.answers), encoder, texts, size, calls.options), bar)
+                taught = _with_rows(task, {excerpts[text]: intent for text, intent in calls.answers.items() if intent})
+                left = {text: excerpts[text] for text in waiting if text not in calls.asked}
+                calls.make(_questions(taught, encoder, left, size, calls.options), bar)
                 if calls.stopped:
                     break
         outside = sum(intent is None for intent in calls.answers.values())
         outcome = (
             f"--teacher: the LLM {printable(self.model)} labelled {counted(len(calls.answers), 'text')} in "
-            f"{counted(len(calls.asked), 'call')}, {outside:,} of them as out of scope. These count for less than a "
-            "person's labels, and in no accuracy."
+            f"{counted(len(calls.asked), 'call')}, {outside:,} of them as out of scope."
         )
         early = f"Warning: the calls to {self.endpoint} ended early. {calls.stopped} The same command makes the rest. "
         return early + outcome if calls.stopped else outcome
@@ -106,15 +107,16 @@ def _task(runner: Runner) -> tuple[Task, str]:
     return Task(data.rows.intents, train, watch, data.language, 0, encoders), encoder
 
 
-def _with_answers(task: Task, answers: Mapping[str, str | None]) -> Task:
-    inside = {text: intent for text, intent in answers.items() if intent}
-    rows = LabelledTexts(list(inside), task.objective.targets(list(inside.values()), task.intents))
+def _with_rows(task: Task, intents: Mapping[str, str]) -> Task:
+    rows = LabelledTexts(list(intents), task.objective.targets(list(intents.values()), task.intents))
     return replace(task, train=task.train.followed_by(rows))
 
 
-def _questions(task: Task, encoder: str, texts: Sequence[str], count: int, options: Sequence[Option]) -> list[Question]:
+def _questions(
+    task: Task, encoder: str, excerpts: Mapping[str, str], count: int, options: Sequence[Option]
+) -> list[Question]:
     """Ask about texts that are unsure and unlike each other. The model's own guess does not show in the options."""
-    probabilities, _, points = settle(task, encoder, texts)
+    texts, (probabilities, _, points) = list(excerpts), settle(task, encoder, list(excerpts.values()))
     second, first = np.sort(probabilities, axis=1)[:, -2:].T
     rows = pick(points, first - second, np.ones(len(texts), dtype=np.int64), count).tolist()
     likeliest = np.sort(np.argsort(-probabilities[rows], axis=1)[:, :MOST_OPTIONS], axis=1).tolist()
@@ -164,7 +166,7 @@ class _Calls:
         text, key = question.text, f"{self._logs_hash} {self._hash(question.text)}"
         self.asked.add(text)
         try:
-            intent = await llm.choose(replace(question, text=clip(text)))
+            intent = await llm.choose(replace(question, text=clip(text, _MOST_CHARACTERS)))
         except LlmError as error:
             self._failures += 1
             is_dead = error.reason != "no_answer" and len(self.asked) == 1

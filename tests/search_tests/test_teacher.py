@@ -114,6 +114,13 @@ def test_a_refusing_server_ends_the_calls_and_the_search_goes_on(flags, llm, goo
     assert any("ended early" in note and cause in note for note in report(RUN)["notes"])
 
 
+def test_a_long_text_is_labelled_as_a_whole(flags, llm):
+    long = "The days go by one after another. " * 200 + "Play a song."
+    llm.answer = lambda call: "music"
+    search(DESCRIBED, **flags | {"unlabelled": [long]})
+    assert taught() == {long: "music"} and [each.text for each in llm.calls] == [long[:4000]]
+
+
 def test_a_dead_server_is_named(flags, monkeypatch):
     monkeypatch.setattr("ensemble_search.llm.client._FIRST_PAUSE_SECONDS", 0)
     with socket.socket() as bound:  # ours, and not listening

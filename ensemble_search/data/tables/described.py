@@ -34,7 +34,7 @@ def taken_from(table: Table, options: ReadOptions) -> tuple[list[Description], T
             rows.append(cells)
         elif not cell_at(cells, intent).strip():
             raise UserError(f"{place} has no intent. Name the one that it describes, or delete the row.")
-        else:
+        elif cells[intent].strip("` "):  # not the fence around a table that was pasted from a chat
             descriptions.append(Description(cells[intent], _whole_cell(table, header, cells, description, place)))
     if not has_texts and len(descriptions) >= _ROWS_OF_EXAMPLES * len({each.intent for each in descriptions}) > 0:
         return [], table
