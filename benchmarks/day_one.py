@@ -61,13 +61,13 @@ def measure(file: Path, folder: Path, draw: int, uneven: bool, new_intents: bool
     if new_intents:
         kept = (row for at in range(len(intents)) if at % 8 for row in others[gold[others] == at][-10:])
         data, is_new = [{"text": texts[row], "intent": labels[row]} for row in kept], gold[scored] % 8 == 0
-        found = searched(data, descriptions=names[::8]), searched(data, descriptions=names[::8], unlabelled=logs)
+        found = [searched(data, descriptions=names[::8], unlabelled=each) for each in (None, logs)]
         return [accuracy(each, among) for each in found for among in (is_new, ~is_new)]
     teacher = simulated_teacher(texts, labels, folder, draw)
     with mock_llm(lambda call: teacher.choose(call.text, call.options) or "none") as llm:
         calls = CALLS * len(logs) // LOGS
         flags = {"teacher": llm.url, "teacher_model": "simulated", "teacher_calls": calls}
-        found = searched(names), searched(names, unlabelled=logs), searched(names, unlabelled=logs, **flags)
+        found = [searched(names), searched(names, unlabelled=logs), searched(names, unlabelled=logs, **flags)]
         assert len({call.text for call in llm.calls}) == len(llm.calls) == calls
     return list(map(accuracy, [*found, np.array([teacher.choose(text) for text in asked])]))
 

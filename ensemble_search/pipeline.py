@@ -74,8 +74,9 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
     with open_memory(folder) as memory:
         expire(memory)
         data = read_data(settings, as_before(given, memory), memory)
-    teacher, settings = Teacher.taken_from(settings, data)
+    teacher = Teacher.of(settings, data)
     plan = plan_search(data, settings, config)
+    settings = replace(settings, teacher=None, teacher_model=None, teacher_calls=None)  # its URL may hold a secret
     _announce(data, plan)
     tracking = Tracking(settings.mlflow) if settings.mlflow else None
 

@@ -47,7 +47,7 @@ def rows_to_end_day_one(known: Dataset) -> int:
 
 def is_day_one(known: Dataset, oos_label: str | None) -> bool:
     """Say whether there are descriptions, and too few labelled rows to choose members or give an accuracy by."""
-    labelled = sum(known.labels[row] != oos_label for row in np.flatnonzero(~picked(known, UNCHECKED)))
+    labelled = sum(known.labels[row] != oos_label for row in np.flatnonzero(~picked(known, UNCHECKED)).tolist())
     if not known.descriptions or labelled >= rows_to_end_day_one(known):
         return False
     if known.row_intents:
@@ -65,7 +65,7 @@ def without_rows(known: Dataset, intents: Sequence[str]) -> tuple[int, ...]:
     """Find the intents that have nothing but a description. Where intents do not compete, they need no help."""
     if not known.descriptions or known.row_intents:
         return ()
-    with_rows = {known.labels[row] for row in np.flatnonzero(~picked(known, ["description"]))}
+    with_rows = {known.labels[row] for row in np.flatnonzero(~picked(known, ["description"])).tolist()}
     return tuple(at for at, intent in enumerate(intents) if intent not in with_rows)
 
 

@@ -72,8 +72,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     if is_day_one:
         only_nearest = not described.has_examples(known, len(data.unlabelled.texts))
         rounds = [described.small_heads(config, language, only_nearest=only_nearest)]
-        if settings.members or settings.preset != "fast" or known.entity_types:
-            notes.append("Until more rows are labelled, only light heads are trained, and no entity is learned.")
+        if settings.members or settings.preset != "fast" or settings.mlflow or known.entity_types:
+            notes.append("Until more rows are labelled, nothing is chosen, tuned or tracked, and no entity is learned.")
     rounds = _without_unsuited(rounds, rows.objective, notes)
     if has_spans and data.added.unmarked:
         notes.append("Added rows from a file that marks no entities teach intents only, and are kept from the taggers.")
@@ -82,7 +82,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         rounds = _without_ciba(rounds, rows.intents, notes)
     values = plan_values(known, settings, languages.codes)
     notes += [*unused_settings(rounds, config), *describe_values(values)]
-    if settings.unlabelled is not None:
+    if settings.unlabelled is not None and not (settings.teacher or taught):
         _require_learner_from_logs(rounds)
     rows, pooling = with_excerpts(rows, data.unlabelled.texts)
     logs = tuple(rows.read(data.unlabelled.texts))

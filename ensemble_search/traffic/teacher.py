@@ -46,11 +46,11 @@ class Teacher:
     calls: int
 
     @classmethod
-    def taken_from(cls, settings: Settings, data: Data) -> tuple[Self | None, Settings]:
-        """Check the teacher's flags, and take them out of the settings, which are stored, shown and sent to workers."""
+    def of(cls, settings: Settings, data: Data) -> Self | None:
+        """Check the teacher's flags, if there are any."""
         url, model, calls = settings.teacher, settings.teacher_model, settings.teacher_calls
         if url is None and model is None and calls is None:
-            return None, settings
+            return None
         if url is None or model is None:
             raise UserError("A teacher needs both --teacher URL and --teacher-model NAME.")
         if settings.multi_label:
@@ -59,8 +59,7 @@ class Teacher:
             raise UserError("--teacher has no texts to label. Give --unlabelled FILE, or first `serve RUN --log`.")
         if len(data.splits.train.known_intents) < 2:
             raise UserError("--teacher chooses among intents, and the data has fewer than two.")
-        teacher = cls(Endpoint.of(url, "--teacher"), model, calls or _DEFAULT_CALLS)
-        return teacher, replace(settings, teacher=None, teacher_model=None, teacher_calls=None)
+        return cls(Endpoint.of(url, "--teacher"), model, calls or _DEFAULT_CALLS)
 
     def label(self, data: Data, runner: Runner) -> str:
         """Have the logs labelled, as far as the calls last that these logs have not had yet. Say what came of it."""
