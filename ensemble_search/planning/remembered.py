@@ -31,7 +31,7 @@ from ensemble_search.planning.inputs import (
 from ensemble_search.planning.settings import RETRAIN_FLAGS, Settings, StrPath, checked, without_secrets
 from ensemble_search.progress import say
 from ensemble_search.run import copies, database, labels
-from ensemble_search.run.folder import RECORD, Run
+from ensemble_search.run.folder import RECORD, Run, is_our_record
 from ensemble_search.storage.uri import Uri, locate
 from trainables.value import Frozen
 
@@ -64,12 +64,12 @@ def remember(run: Run, settings: Settings, config: Config, data: Data) -> None:
     """Store how to repeat a search that begins, a copy of its files' rows, and its new batches."""
     values = {each.name: getattr(settings, each.name) for each in fields(settings) if each.name not in _NOT_REPEATED}
     named = {name: value for name in _FILES if (value := values.pop(name, None)) is not None}
-    earlier = _last_search(run.memory).files if data.given.is_recalled else {}
+    earlier = _last_search(run.memory) if data.given.is_recalled else _Search(folder=str(Path.cwd()))
     search = _Search(
         settings=values | {"mlflow": _lasting_tracking(settings.mlflow)},
         config=config.model_dump(mode="json"),
-        files=earlier | {name: _paths(value, run.memory) for name, value in named.items()},
-        folder=str(Path.cwd()),
+        files=earlier.files | {name: _paths(value, run.memory) for name, value in named.items()},
+        folder=earlier.folder,
     )
     rows = zlib.compress(json.dumps(TypeAdapter(Given).dump_python(data.given, warnings=False)).encode(), 1)
     with database.writing(run.memory) as db:
@@ -105,8 +105,9 @@ def recall(run: Path, **changes: Any) -> Recalled:
     settings = checked(Settings, {**search.settings, **found, "out": run, **changes})
 
     config = read_config(Path(found["config"])) if "config" in found else Config.model_validate(search.config)
-    folders = [Path(each).parent for each in search.paths("config", run)[:1]] if "config" in found else []
-    config = Config.model_validate(_with_full_paths(config.model_dump(), [*folders, Path(), Path(search.folder)]))
+    beside = [Path(each).parent for each in search.paths("config", run)]
+    searched = [Path(found["config"]).parent, Path()] if "config" in found else [Path()]
+    config = Config.model_validate(_with_full_paths(config.model_dump(), searched, [*beside, Path(search.folder)]))
 
     if "data" in found:
         given, gone = read_given(settings), now.keys() - found.keys()
@@ -183,7 +184,9 @@ def relabel(run: Path, old: str, new: str) -> int:
 
 def is_run(folder: Path) -> bool:
     """Tell whether a search, or the web page, has begun a run here."""
-    return database.exists(folder) or os.path.isfile(folder / RECORD)  # noqa: PTH113, for names that are too long
+    record = folder / RECORD
+    has_record = os.path.isfile(record) and is_our_record(record.read_bytes(), was_locked=False)  # noqa: PTH113
+    return has_record or database.exists(folder)
 
 
 def knows_its_rows(run: Path) -> bool:
@@ -196,9 +199,9 @@ def local_run(run: StrPath, command: str) -> Path:
     """Refuse what is not a run in a local folder."""
     location = locate(run)
     if isinstance(location, Uri):
-        raise UserError(f"`{command}` needs a local run. Copy {location} to a folder, or use `run DATA --out` it.")
+        raise UserError(f"`{command}` needs a local run. Copy {location} to a folder, or search again with `run`.")
     if not is_run(location):
-        Run.require(location)
+        raise UserError(f"{printable(str(location))} is not a run. Give the folder that a search wrote.")
     return location
 
 
@@ -245,13 +248,12 @@ def _lasting_tracking(uri: str | None) -> str | None:
     return local[1] + full_path(local[2]) if local and not uri.startswith("databricks") else uri
 
 
-def _with_full_paths(value: Any, folders: list[Path], key: str = "") -> Any:
-    """Make full those of a config's paths that are found only in the last of these folders."""
+def _with_full_paths(value: Any, searched: list[Path], former: list[Path], key: str = "") -> Any:
+    """Make full those of a config's paths that are in no folder which is `searched` now, but in a `former` one."""
     if isinstance(value, dict):
-        return {name: _with_full_paths(each, folders, name) for name, each in value.items()}
+        return {name: _with_full_paths(each, searched, former, name) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_with_full_paths(each, folders, key) for each in value]
-    if key not in _CONFIG_PATHS or not isinstance(value, str):
+        return [_with_full_paths(each, searched, former, key) for each in value]
+    if key not in _CONFIG_PATHS or not isinstance(value, str) or any((each / value).exists() for each in searched):
         return value
-    *usual, last = (os.path.exists(folder / value) for folder in folders)  # noqa: PTH110, for long names
-    return str(folders[-1] / value) if last and not any(usual) else value
+    return next((str(each / value) for each in former if (each / value).exists()), value)

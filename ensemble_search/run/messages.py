@@ -24,7 +24,7 @@ _DAY = 86_400
 _BYTES_BESIDE_TEXT = 60
 _FALLBACK_LABELS_A_WEEK = 5_000
 _DRAWS_PER_TEXT = 5
-_DELETED_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 20_000
 
 
 class Message(NamedTuple):
@@ -92,7 +92,7 @@ def append(run: Path, messages: Sequence[Message], patience: float = PATIENCE_SE
             " ON CONFLICT (week, intent, source) DO UPDATE SET messages = messages + excluded.messages",
             [(*key, count) for key, count in counts.items()],
         )
-        _drop_oldest(db, len(rows) + _DELETED_AT_ONCE)
+        _drop_oldest(db, len(rows) + _ROWS_AT_ONCE)
 
 
 def retention(run: Path) -> Retention:
@@ -115,21 +115,22 @@ def expire(run: Path, patience: float = PATIENCE_SECONDS) -> None:
         date_labels(run)  # a search that was killed has not
     elif not ids:
         return
-    dropped = _DELETED_AT_ONCE
-    while dropped == _DELETED_AT_ONCE:
+    dropped = _ROWS_AT_ONCE
+    while dropped == _ROWS_AT_ONCE:
         with writing(run, patience) as db:
-            dropped = _drop_oldest(db, _DELETED_AT_ONCE)
+            dropped = _drop_oldest(db, _ROWS_AT_ONCE)
     copies.expire(run, time.time() - retention(run).days * _DAY)
 
 
 def date_labels(run: Path) -> None:
     """Let a teacher's labels of logged messages expire with the last message that had their text."""
-    with writing(run) as db:
+    with reading(run) as db:
         undated = db.execute(
             "SELECT json_extract(body, '$[0]'), id FROM edits"
             " WHERE logged IS NULL AND batch IN (SELECT id FROM batches WHERE kind = 'llm')"
         ).fetchall()
-        last = _last_messages(db, [text for text, _ in undated])
+    last = _last_messages(run, [text for text, _ in undated])
+    with writing(run) as db:
         dated = [(last[text].time, edit) for text, edit in undated if text in last]
         db.executemany("UPDATE edits SET logged = ? WHERE id = ?", dated)
 
@@ -173,8 +174,7 @@ def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
 
 def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
     """Note, by hash, how `review` picked these texts, and what the server last answered to the random ones."""
-    with reading(run) as db:
-        last = _last_messages(db, [text for text, pick in picks.items() if pick == "random"])
+    last = _last_messages(run, [text for text, pick in picks.items() if pick == "random"])
     served = {text: (_week(m.time // _DAY), m.intent or "") for text, m in last.items() if m.source != "file"}
     with writing(run) as db:
         rows = [(labels.hashed(text), pick, *served.get(text, (None, None))) for text, pick in picks.items()]
@@ -213,13 +213,19 @@ def _keep_as_label(db: sqlite3.Connection, label: labels.Label, when: float) -> 
         labels.insert(db, batch, [label], logged=when)
 
 
-def _last_messages(db: sqlite3.Connection, texts: Sequence[str]) -> dict[str, Message]:
-    """Find the last message with each of these texts, in one pass over the log."""
+def _last_messages(run: Path, texts: Sequence[str]) -> dict[str, Message]:
+    """Find the last message with each of these texts. The log is read a part at a time, so that no writer waits long."""
     query = (
-        "SELECT max(time), model, text, intent, confidence, source FROM messages"
-        " WHERE text IN (SELECT value FROM json_each(?)) GROUP BY text"
+        "SELECT time, model, text, intent, confidence, source FROM messages"
+        " WHERE id >= ? AND id < ? AND text IN (SELECT value FROM json_each(?)) ORDER BY id"
     )
-    return {row[2]: Message(*row) for row in db.execute(query, [json.dumps(texts)])} if texts else {}
+    with reading(run) as db:
+        starts = _ids(db)[::_ROWS_AT_ONCE] if texts else ()
+    found = {}
+    for start in starts:
+        with reading(run) as db:
+            found |= {row[2]: row for row in db.execute(query, [start, start + _ROWS_AT_ONCE, json.dumps(texts)])}
+    return {text: Message(*row) for text, row in found.items()}
 
 
 def _drop_oldest(db: sqlite3.Connection, most: int) -> int:
