@@ -45,7 +45,10 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     splits = described.with_description_rows(data.splits)
     settings = replace(settings, oos_label=settings.oos_label or splits.oos_label)
     known = known_rows(splits)
-    warnings = [*checks.check(data.splits, settings.oos_label).warnings, *_check_oos_label(settings, known)]
+    warnings = [
+        *checks.check(data.splits, settings.oos_label).warnings,
+        *_check_oos_label(settings, known, data.given.is_recalled),
+    ]
 
     preset = PRESETS[str(settings.preset)]
     is_day_one = described.is_day_one(known, settings.oos_label)
@@ -104,13 +107,13 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     )
 
 
-def _check_oos_label(settings: Settings, known: Dataset) -> list[str]:
-    """Refuse a label that no row has. With `--reject-rate` it is not needed, and so gets only a warning."""
+def _check_oos_label(settings: Settings, known: Dataset, is_retraining: bool) -> list[str]:
+    """Refuse a label that no row has. With `--reject-rate`, or once its rows are forgotten, it gets only a warning."""
     label = settings.oos_label
     if label is None or label in known.intents:
         return []
     problem = f"No training or validation row has the --oos-label {label!r}.{did_you_mean(label, known.intents)}"
-    if settings.reject_rate is None:
+    if settings.reject_rate is None and not is_retraining:
         raise UserError(f"{problem} To reject without out-of-scope examples, give --reject-rate.")
     return [problem]
 

@@ -214,7 +214,7 @@ def _keep_as_label(db: sqlite3.Connection, label: labels.Label, when: float) -> 
 
 
 def _last_messages(run: Path, texts: Sequence[str]) -> dict[str, Message]:
-    """Find the last message with each of these texts. The log is read a part at a time, so that no writer waits long."""
+    """Find the last message with each of these texts. The log is read in parts, so that no writer waits long."""
     query = (
         "SELECT time, model, text, intent, confidence, source FROM messages"
         " WHERE id >= ? AND id < ? AND text IN (SELECT value FROM json_each(?)) ORDER BY id"

@@ -205,6 +205,22 @@ def test_convert_writes_a_runs_rows_with_how_each_was_picked(capsys):
     assert (written.labels[-1], written.picks[-1]) == ("songs", "llm")
 
 
+def test_retrain_goes_on_once_the_only_out_of_scope_rows_are_forgotten():
+    search("train.csv", add="week.csv", oos_label="refund", **FLAGS)
+    labels.forget(RUN, 1)
+    assert retrain(RUN).predict(["play a song"])[0]["intent"] == "music"
+
+
+def test_retrain_finds_an_encoder_that_the_config_names_by_a_relative_path(tiny_config, monkeypatch):
+    config = tiny_config("folds = 3")
+    shutil.copytree(config.parent / "encoder", "encoder")
+    shutil.copy(config, "quick.toml")
+    search("train.csv", **FLAGS | {"members": "small-kernel"})
+    Path("quick.toml").unlink()
+    monkeypatch.chdir("..")
+    assert "refund" in retrain("project/run", add="project/week.csv").manifest.intents
+
+
 def test_no_copy_of_a_logged_text_outlasts_the_retention(tiny_config):
     search("train.csv", **FLAGS | {"config": tiny_config("folds = 3"), "members": "small-kernel"})
     log(["my secret is xyzzy"], age=3600, source="fallback")
