@@ -61,8 +61,9 @@ def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
     inside, outside = inside + weight * log_odds(views[0].certainty), outside + weight * log_odds(views[1].certainty)
     won, possible = pool.objective.tallies(views[0].guesses, pool.gold)
     lost = won[inside.argsort()].cumsum() / max(1, possible.sum())
-    rate = min(_MOST_REJECTED, np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))))
-    threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in (rate, None))
+    rate = float(np.clip(np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))), _LOST, _MOST_REJECTED))
+    rates = [rate, None] if len(outside) else [rate]
+    threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in rates)
     detector = stage.detector.model_copy(update={"threshold": threshold, "certainty_weight": float(weight)})
     return stage.model_copy(update={"detector": detector})
 
