@@ -38,7 +38,7 @@ TRIALS = "trials"
 OWN_NAMES = {*RESULTS, TRIALS, "model", RECORD, *REPORT_NAMES}
 MODEL = re.compile(r"model|previous(-\d+)?")
 TOP_FILE = re.compile(
-    r"run\.json|\.?(factors|report|suspects|ensembles|trials|optuna-journal)(-edited)?(-\d+)?"
+    r"(run|model-rows)\.json|\.?(factors|report|suspects|ensembles|trials|optuna-journal)(-edited)?(-\d+)?"
     r"\.(json|html|csv|parquet|log)(\.sha256)?"
 )
 """The record, drafted factor tables and the report's files, with their checksums and edited copies."""

@@ -92,7 +92,8 @@ def run_all(commands, folder):
 @pytest.fixture
 def cards(tmp_path):
     """A folder with the `train.csv` that the README's reader brings."""
-    pairs = toy.rows() + [(f"my card has not arrived{ending}", "card_arrival") for ending in toy.ENDINGS]
+    asked = ["my card has not arrived", "the card never got here", "my new card did not come", "where is my card"]
+    pairs = toy.rows(endings=[""]) + [(text, "card_arrival") for text in [*asked, "no card came in the post"]]
     return toy.write_csv(tmp_path / "train.csv", pairs).parent
 
 
@@ -115,8 +116,11 @@ def test_the_readmes_commands(cards):
     demo, test, *quick_start = (command for command, _ in follow("README.md", cards))
     assert "run_search.py" in run(demo.replace("make", "make --dry-run", 1), ROOT)
     assert "pytest" in run(test.replace("make", "make --dry-run", 1), ROOT)
-    assert json.loads(run_all(quick_start[:4], cards))["intent"] == "card_arrival"
-    assert "is live" in run_all(quick_start[4:], cards)
+    *start, curl, review, retrain, promote = quick_start
+    logged = "until ensemble-search status runs/cards | grep -q Traffic; do sleep 1; done"
+    commands = [*start, f"{curl} > answer.json", f"timeout 120 sh -c '{logged}'", review, retrain, promote]
+    assert "is live" in run_all(commands, cards)
+    assert json.loads((cards / "answer.json").read_bytes())["intent"] == "card_arrival"
 
 
 @pytest.mark.slow

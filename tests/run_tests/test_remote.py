@@ -79,7 +79,7 @@ def test_a_search_is_mirrored_resumed_and_read_by_every_command(uri, stored, cop
     command = ("run", "train.csv", "--out", uri, "--members", "tfidf", "--trials", "0")
     code, out, err = call(capsys, *command)
     assert code == 0, err
-    assert f"serve {uri}" in out and f"Model:  {uri}/model" in out and "--out calibrated" in out
+    assert f"serve {uri}" in out and f"Model:  {uri}/model" in out and f"compare {uri}/previous" in out
     assert list(copies.iterdir()) == []
     first = runs.model_id(stored)
     assert first == searched("local") == id_at(uri) == id_at(f"{uri}/model/")
