@@ -38,6 +38,7 @@ def write_converted(data: str, out: Path, options: ReadOptions) -> None:
     lines = (f"{json_line(record)}\n".encode(errors="backslashreplace") for record in records(dataset))
     write_out(out, b"".join(lines), "convert")
     lists = f" and {counted(len(dataset.lists), 'entity list')}" if dataset.lists else ""
+    lists += f" and {counted(len(dataset.descriptions), 'description')}" if dataset.descriptions else ""
     show(f"Wrote {counted(len(dataset), 'row')}{lists} to {shown}")
 
 

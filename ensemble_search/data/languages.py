@@ -63,6 +63,8 @@ class Languages:
         rows = known.texts
         added = [text for text, pick in zip(rows, known.picks, strict=False) if pick != "given"]
         guessed = detect_language(rows)
+        if guessed == "other" and "description" in known.picks and _is_english_as_a_whole(known, logs):
+            guessed = "en"
         taught = list(dict.fromkeys([*([] if guessed == "other" else [guessed]), *language_shares(rows)]))
         found = dict.fromkeys([*taught, *language_shares(added), *language_shares(logs)])
         codes = (*asked, *(code for code in found if code not in map(_base, asked)))
@@ -92,6 +94,12 @@ def unexpected_language_warnings(texts: Sequence[str], codes: Sequence[str], gro
 
 def language_names(codes: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(_name(_base(code)) for code in codes))
+
+
+def _is_english_as_a_whole(known: Dataset, logs: Sequence[str]) -> bool:
+    """Judge the real texts as one, or failing that the descriptions, since names lack the words that show English."""
+    real = [*(text for text, pick in zip(known.texts, known.picks, strict=True) if pick != "description"), *logs]
+    return (_language_of(" ".join(real[:_SAMPLE])) or _language_of(" ".join(known.texts[-_SAMPLE:]))) == "en"
 
 
 def _language_of(text: str) -> str | None:

@@ -46,8 +46,8 @@ TOP_FILE = re.compile(
 
 class Run:
     def __init__(self, folder: Path, on_change: Callable[[], None] = lambda: None, memory: Path | None = None) -> None:
-        """`on_change` is called once a result, a trial or the record is stored."""
-        self._on_change = on_change
+        """`on_change` is called once a result, a trial, an LLM's answer or the record is stored."""
+        self.on_change = on_change
         self.folder = folder.absolute()
         self.model = self.folder / "model"
         self.memory = memory or self.folder
@@ -91,7 +91,7 @@ class Run:
 
     def write_record(self, record: RunRecord) -> None:
         write_whole(self.folder / RECORD, stored.dump(record))
-        self._on_change()
+        self.on_change()
 
     def write_report(self, files: Mapping[str, bytes | None]) -> None:
         """Write the report's files, and remove those that are None. An edited one is kept as a copy."""
@@ -130,7 +130,7 @@ class Run:
 
     def store_job(self, key: str, result: JobResult) -> Completion:
         completion = _store_result(self.folder / "jobs" / key, result.files, log=result.log, cost=result.cost)
-        self._on_change()
+        self.on_change()
         return completion
 
     def logits(self, job: JobRef, intents: Sequence[str]) -> arrow.Scored:
@@ -163,7 +163,7 @@ class Run:
         if name:
             files[_TEXTS] = json.dumps(list(texts)).encode()
         _store_result(self.folder / "vectors" / key, files, name=name)
-        self._on_change()
+        self.on_change()
 
     def encoder(self, key: str) -> Path:
         return self.folder / "encoders" / key / "files"
@@ -193,7 +193,7 @@ class Run:
                 (aside / MARKER).write_bytes(stored.dump(Completion(key=key, files=files, name=name)))
                 shutil.rmtree(self.encoder(key).parent, ignore_errors=True)
                 aside.rename(self.encoder(key).parent)
-                self._on_change()
+                self.on_change()
             return key
         finally:
             shutil.rmtree(aside, ignore_errors=True)
@@ -207,7 +207,7 @@ class Run:
         folder.mkdir(parents=True, exist_ok=True)
         paths = (folder / f"{number:05}.json" for number in count())
         write_whole(next(path for path in paths if not path.exists()), stored.dump(record))
-        self._on_change()
+        self.on_change()
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -23,6 +22,7 @@ from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.settings import Settings
 from ensemble_search.progress import ProgressBar, say
 from ensemble_search.run import labels
+from ensemble_search.run.folder import Run
 from ensemble_search.storage.files import content_key, digest
 from ensemble_search.traffic.picking import pick
 from ensemble_search.training.runner import Runner
@@ -65,7 +65,7 @@ class Teacher:
         """Have the logs labelled, as far as the calls last that these logs have not had yet. Say what came of it."""
         plan, excerpts = runner.plan, dict(zip(runner.plan.whole_logs, runner.plan.data.logs, strict=True))
         whole = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
-        calls = _Calls(self, plan, runner.run.memory, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
+        calls = _Calls(self, plan, runner.run, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
         waiting = list(filter(calls.is_new, excerpts))
         count = min(len(waiting), self.calls - calls.earlier)
         earlier = f" Earlier searches made {counted(calls.earlier, 'call')} for these logs." if calls.earlier else ""
@@ -125,11 +125,11 @@ def _questions(
 class _Calls:
     """Makes one search's calls, and keeps their answers. Each is kept under its logs' hash and its question's."""
 
-    def __init__(self, teacher: Teacher, plan: Plan, run: Path, logs_hash: str, deadline: float) -> None:
+    def __init__(self, teacher: Teacher, plan: Plan, run: Run, logs_hash: str, deadline: float) -> None:
         self._teacher, self._run, self._logs_hash, self._deadline = teacher, run, logs_hash, deadline
         self.options = [Option(name, clip(plan.known.descriptions.get(name, ""))) for name in plan.data.rows.intents]
         self._options_hash = content_key([(each.intent, each.description) for each in self.options])
-        keys = [key.partition(" ") for key in labels.kept_answers(run)]
+        keys = [key.partition(" ") for key in labels.kept_answers(run.memory)]
         self._paid = {question for *_, question in keys}
         self.earlier = sum(logs == logs_hash for logs, *_ in keys)
         self.asked: set[str] = set()
@@ -162,7 +162,7 @@ class _Calls:
             await asyncio.gather(*(work(llm, len(questions)) for _ in range(_AT_ONCE)))
 
     async def _ask(self, llm: Llm, question: Question) -> None:
-        text, key = question.text, f"{self._logs_hash} {self._hash(question.text)}"
+        text = question.text
         self.asked.add(text)
         try:
             intent = await llm.choose(replace(question, text=clip(text, _MOST_CHARACTERS)))
@@ -172,11 +172,16 @@ class _Calls:
             if error.lasting or is_dead or self._failures >= _FAILURES_IN_A_ROW:
                 self.stopped = str(error)
             if error.reason == "no_answer":
-                labels.keep_answers(self._run, {key: _NO_ANSWER})
+                self._keep(text, _NO_ANSWER)
             return
         self._failures, self.answers[text] = 0, intent
-        labels.add(self._run, [labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm")], "llm", self._teacher.model)
-        labels.keep_answers(self._run, {key: intent})
+        label = labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm")
+        labels.add(self._run.memory, [label], "llm", self._teacher.model)
+        self._keep(text, intent)
+
+    def _keep(self, text: str, answer: str | None) -> None:
+        labels.keep_answers(self._run.memory, {f"{self._logs_hash} {self._hash(text)}": answer})
+        self._run.on_change()
 
     def _hash(self, text: str) -> str:
         return digest(json.dumps([self._teacher.model, self._options_hash, text]).encode())[:24]

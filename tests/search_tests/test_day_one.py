@@ -13,6 +13,7 @@ from testbed.llm import mock_llm
 from tests import toy
 from tests.cli_tests.test_cli import call
 from tests.data_tests.files import as_csv, write
+from tests.plans import plan_of
 from tests.project_tests.test_pages import ROOT, run_all
 from tests.search_tests.runs import model_id, report
 from trainables.encoders.encoder import Encoders
@@ -85,6 +86,19 @@ def test_a_new_intent_gets_a_head_start_or_else_rows_from_the_logs(flags):
     model = search(data, descriptions=new, members="small-kernel", unlabelled=texts, **flags)
     assert np.mean([each["ranking"][0]["intent"] == "alarm" for each in model.predict(texts)]) > 0.5
     assert model.manifest.has_learned(texts).mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("names", "logs", "group"),
+    [
+        (["alarm_set", "track_order", "weather"], [], "en"),
+        (["saludo", "factura", "cancelar_pedido"], [], "other"),
+        (["alarm_set", "track_order", "weather"], ["dónde está mi pedido", "qué tiempo hace hoy"], "other"),
+    ],
+)
+def test_names_and_logs_choose_the_encoders_language(names, logs, group):
+    plan = plan_of([{"intent": name, "description": ""} for name in names], unlabelled=logs or None)
+    assert plan.data.language == group
 
 
 def test_what_cannot_be_learned_from_descriptions_is_refused(flags):

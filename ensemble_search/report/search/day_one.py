@@ -39,10 +39,10 @@ class DayOneReport(Frozen):
 def day_one_report(name: str, plan: Plan, test: Evaluation | None, notes: list[str]) -> DayOneReport:
     picks, intents = Counter(plan.known.picks), plan.data.rows.intents
     people = len(plan.known) - picks["llm"] - picks["description"]
-    outlook = (
-        f"This model was made from the names and descriptions of {len(intents):,} intents, "
-        f"{counted(people, 'text')} that people labelled and {picks['llm']:,} that an LLM labelled. "
-    )
+    outlook = f"This model was made from the names and descriptions of {len(intents):,} intents"
+    if people or picks["llm"]:
+        outlook += f", {counted(people, 'text')} that people labelled and {picks['llm']:,} that an LLM labelled"
+    outlook += ". "
     if test is None:
         outlook += "Its accuracy is not known, since only people's labels can tell it. Expect many mistakes. "
     outlook += (
