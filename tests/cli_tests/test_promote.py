@@ -17,6 +17,7 @@ from ensemble_search.run import labels, messages, releases
 from ensemble_search.run.folder import Run
 from ensemble_search.run.shipping import folder_bytes
 from ensemble_search.traffic import promotion
+from ensemble_search.traffic.check import Contender, Judge
 from ensemble_search.traffic.held_out import rows_of
 from tests import toy, travel
 from tests.cli_tests.test_cli import call
@@ -180,6 +181,20 @@ def test_entities_that_are_lost_or_worse_are_refused(tmp_path, capsys):
     file = toy.write_csv(tmp_path / "check.csv", [("hello friend", "greet")])
     code, out, _ = call(capsys, "compare", run / "previous", run, file, "--fail-if-worse")
     assert code == 1 and "lost 1 entity type: city" in out
+
+
+@pytest.mark.parametrize(
+    ("wrong", "reason"),
+    [({"guess": ("thanks",)}, "worse on the rows that both were given"), ({"entities": ()}, "worse at entities")],
+)
+def test_worse_held_out_answers_are_refused(tmp_path, wrong, reason):
+    run = tmp_path / "run"
+    model = search(travel.write(tmp_path / "a.jsonl", travel.rows()), out=run, members=["tfidf", "crf-tagger"])
+    rows = rows_of(run, model.manifest)
+    spoilt = [row._replace(held_out=row.held_out._replace(**wrong)) for row in rows]
+    (found,) = Judge(Contender(model, rows), Contender(model, spoilt), [], {}).check(()).reasons
+    assert reason in found
+    assert Judge(Contender(model, spoilt), Contender(model, rows), [], {}).check(()).accepted
 
 
 def test_several_intents(tmp_path):
