@@ -27,8 +27,12 @@ from serve_app.http.schemas import Ok, Predictions, PredictRequest
 from serve_app.http.systemone import routes as systemone_routes
 
 
-def _openapi_with_security_schemes(api: FastAPI) -> dict[str, Any]:
+def _complete_openapi(api: FastAPI) -> dict[str, Any]:
+    """Add to FastAPI's spec what it cannot see: the parts of the bodies that we parse ourselves, and the token."""
     spec = FastAPI.openapi(api)
+    for path in spec["paths"].values():
+        if body := path.get("post", {}).get("requestBody"):
+            spec["components"]["schemas"] |= body["content"]["application/json"]["schema"].pop("$defs", {})
     spec["components"]["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer"},
         "query": {"type": "apiKey", "in": "query", "name": "token"},
@@ -85,5 +89,5 @@ def create_api(service: Service) -> FastAPI:
     api.include_router(feedback_routes(service))
     api.include_router(rasa_routes(service))
     api.include_router(systemone_routes(service))
-    api.openapi = partial(_openapi_with_security_schemes, api)  # type: ignore[method-assign]
+    api.openapi = partial(_complete_openapi, api)  # type: ignore[method-assign]
     return api

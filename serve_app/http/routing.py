@@ -207,7 +207,8 @@ def openapi_options(body: type[BaseModel] | None = None, *, problem: type[BaseMo
     """Return the OpenAPI keywords of a route that needs the token, and perhaps takes a body."""
     extra: dict[str, Any] = {"security": [{"bearer": []}, {"query": []}, {}]}
     if body is not None:
-        extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": body.model_json_schema()}}}
+        schema = body.model_json_schema(ref_template="#/components/schemas/{model}")
+        extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
     statuses = _REFUSALS if body is not None else [401]
     responses = {status: {"model": problem, "description": _REFUSALS[status]} for status in statuses}
     return {"openapi_extra": extra, "responses": responses}

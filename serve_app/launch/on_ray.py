@@ -65,8 +65,8 @@ def locally(folder: Path, listener: Listener, replicas: int, options: Options) -
         proxies.start(listener, variables | hooks.LOCAL_WORKERS)
         options = sidecar_actor.start(options, read_manifest(folder).id)
         stack.enter_context(sidecar_actor.showing_warnings(options))
+        stack.callback(_drain)  # Replicas answer, and have messages to log, a moment before `deploy` returns.
         deploy(folder, replicas, options)
-        stack.callback(_drain)
         yield lambda new: deploy(new, replicas, options)
 
 

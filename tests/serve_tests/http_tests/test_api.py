@@ -371,6 +371,9 @@ def test_a_connection_that_sends_no_request_is_closed(server):
 def test_schemathesis_finds_nothing(server, tmp_path):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     command += ["--checks", "all", "--seed", "0", "--max-examples", "40", "--header", f"Authorization: Bearer {TOKEN}"]
+    # No schema can say which intents, entity types and times the model takes.
+    allowed = '[checks.positive_data_acceptance]\nexpected-statuses = ["2xx", "401", "422"]\n'
+    (tmp_path / "schemathesis.toml").write_text(allowed)
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=900)
     assert result.returncode == 0, result.stdout
-    assert "Tested: 8" in result.stdout
+    assert "Tested: 9" in result.stdout and "Unresolvable" not in result.stdout
