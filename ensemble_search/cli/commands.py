@@ -178,6 +178,16 @@ def serve(
 
 
 @app.command()
+def ui(
+    run: Annotated[str, Argument(help="A run, or a new folder to start one in.")],
+    host: Annotated[str, Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="P", help="The port to listen on.")] = 8080,
+) -> None:
+    """Label, retrain and release on a web page."""
+    pkgutil.resolve_name("serve_app.ui.launch:show_page")(run, host=host, port=port)
+
+
+@app.command()
 @with_reading_flags
 def check(options: ReadOptions, data: Data, as_json: AsJson = False) -> None:
     """Read labelled data and say what looks wrong with it, without training."""

@@ -46,7 +46,7 @@ ORDER = {
         ),
         *("traffic", "report", "pipeline reselect", "api", "cli", ""),
     ],
-    "serve_app": ["", "http", "launch", "deployment"],
+    "serve_app": ["", "http", "launch", "ui deployment"],
 }
 PACKAGES = list(ORDER)
 

@@ -1,0 +1,144 @@
+"""A run's labelled examples as they are now, and what its last report says of their intents."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from ensemble_search.data.dataset import Dataset, Pick, joined
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.planning.remembered import current_rows
+from ensemble_search.run import labels, messages
+from trainables.spans import Span, Spans
+from trainables.text import normalise
+
+UNCHECKED = ("llm", "feedback")
+
+
+class Example(NamedTuple):
+    text: str
+    intents: tuple[str, ...]
+    pick: Pick
+    entities: Spans
+
+
+class Intent(NamedTuple):
+    name: str
+    description: str
+    examples: list[Example]
+    messages: int
+    """How many logged messages got it as their answer."""
+    tested: int
+    right: int
+    """How many of its held-out rows the last search tested, and got right."""
+    taken_for: list[tuple[str, int]]
+    """The intents that its other rows got, the commonest first."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Every intent has its present name, and out-of-scope rows have `OUT_OF_SCOPE_LABEL`."""
+
+    rows: Dataset
+    history: labels.History
+    report: Mapping[str, Any]
+    """What report.json holds. Empty before the first search."""
+
+    @classmethod
+    def of(cls, run: Path) -> Self:
+        history, splits = labels.history(run), current_rows(run)
+        report = json.loads((run / "report.json").read_bytes()) if (run / "report.json").is_file() else {}
+        return cls(joined([splits.train, splits.validation]) if splits.validation else splits.train, history, report)
+
+    @cached_property
+    def by_text(self) -> dict[str, Example]:
+        """Index the examples by their normalised texts."""
+        rows, found = self.rows, {}
+        for at, (text, label) in enumerate(zip(rows.texts, rows.labels, strict=True)):
+            intents = tuple(map(self.present_name, rows.row_intents[at] if rows.row_intents else [label]))
+            pick, entities = rows.picks[at] if rows.picks else "given", rows.entities[at] if rows.entities else ()
+            found[normalise(text)] = Example(text, intents, pick, entities)
+        return found
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """Give every intent, with its description or a blank."""
+        names = dict.fromkeys(map(self.present_name, self.rows.intents), "") | dict(self.rows.descriptions)
+        return {name: names[name] for name in sorted(names, key=str.casefold) if name != OUT_OF_SCOPE_LABEL}
+
+    @cached_property
+    def labelled(self) -> set[str]:
+        """The normalised texts whose label is the owner's."""
+        return {key for key, example in self.by_text.items() if example.pick not in UNCHECKED}
+
+    @cached_property
+    def to_check(self) -> dict[str, list[str]]:
+        """List the normalised texts that an LLM or a user labelled, and the suspects that nobody has looked at."""
+        ranked = (self.report.get("suspects") or {}).get("ranked", [])
+        likely_wrong = dict.fromkeys(normalise(row["text"]) for row in ranked if row["likely_wrong"])
+        edits = (each.edit for each in self.history.entries)
+        checked = {normalise(e.text) for e in edits if isinstance(e, labels.Label) and e.pick == "correction"}
+        found = {pick: [key for key, each in self.by_text.items() if each.pick == pick] for pick in UNCHECKED}
+        return found | {"suspects": [key for key in likely_wrong if key in self.labelled and key not in checked]}
+
+    @cached_property
+    def entity_types(self) -> set[str]:
+        return {*self.rows.entity_types, *(typed(span) for spans in self.rows.entities for span in spans)}
+
+    def present_name(self, intent: str) -> str:
+        if intent in self._standing:
+            return intent
+        return OUT_OF_SCOPE_LABEL if intent == self.rows.oos_label else self.history.renames.get(intent, intent)
+
+    def intents(self, traffic: Sequence[messages.Traffic]) -> dict[str, Intent]:
+        """Sum up each intent, and last what is out of scope. The figures of merged intents are added."""
+        examples, served, tested, right = defaultdict(list), Counter[str](), Counter[str](), Counter[str]()
+        taken_for: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for example in self.by_text.values():
+            for name in example.intents or [OUT_OF_SCOPE_LABEL]:
+                examples[name].append(example)
+        for each in traffic:
+            answer = each.intent or OUT_OF_SCOPE_LABEL
+            for name in answer.split("#") if self.rows.row_intents else [answer]:
+                served[self.present_name(name)] += each.messages
+        scored = self.report.get("test") or self.report.get("select") or {}
+        for figures in scored.get("intents", []):
+            tested[self.present_name(figures["intent"])] += figures["rows"]
+            right[self.present_name(figures["intent"])] += figures["correct"]
+        for confusion in scored.get("confusions", []):
+            label, guess = self.present_name(confusion["label"]), self.present_name(confusion["guess"])
+            if label == guess:
+                right[label] += confusion["rows"]
+            else:
+                taken_for[label][guess] += confusion["rows"]
+        return {
+            name: Intent(
+                name, text, examples[name], served[name], tested[name], right[name], taken_for[name].most_common()
+            )
+            for name, text in (self.descriptions | {OUT_OF_SCOPE_LABEL: ""}).items()
+        }
+
+    def changes(self, most: int) -> list[list[labels.Entry]]:
+        """List the latest changes that can be undone, the newest first. Each is the edits that were stored together."""
+        edits = (each for each in self.history.entries if getattr(each.edit, "pick", "") not in UNCHECKED)
+        return [list(together) for _, together in groupby(edits, lambda each: (each.batch, each.time))][::-1][:most]
+
+    def moved(self, text: str, old: str, new: str) -> labels.Label:
+        """Make the label that gives a text the intent `new` in place of `old`. Of several, it keeps its others."""
+        known = self.by_text.get(normalise(text))
+        others = set(known.intents) - {old, new, OUT_OF_SCOPE_LABEL} if known and self.rows.row_intents else set()
+        intents = (new,) if new == OUT_OF_SCOPE_LABEL else (new, *sorted(others))
+        return labels.Label(text, intents, "correction" if known else "written")
+
+    @cached_property
+    def _standing(self) -> set[str | None]:
+        return {*self.rows.intents, *self.rows.descriptions} - {self.rows.oos_label}
+
+
+def typed(span: Span) -> str:
+    """Write an entity's type as it is typed, such as `city` or `city:to`."""
+    return f"{span.entity}:{span.role}" if span.role else span.entity

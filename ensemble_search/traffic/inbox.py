@@ -1,0 +1,205 @@
+"""What to label next, a card at a time: `review`'s picks and groups, and labels that a person should check."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Literal, NamedTuple
+
+from ensemble_search.data.dataset import Pick
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.evaluation.rows import is_multi_label
+from ensemble_search.model.classifier import Classifier, load_model
+from ensemble_search.model.folder import find_model
+from ensemble_search.run import labels, messages
+from ensemble_search.traffic.examples import UNCHECKED, Examples, typed
+from ensemble_search.traffic.review import review
+from ensemble_search.traffic.suggestions import Suggestions
+from ensemble_search.traffic.workspace import Workspace
+from trainables.spans import Span, Spans
+from trainables.text import normalise
+
+Queue = Literal["messages", "groups", "llm", "feedback", "suspects"]
+
+# How many of the log's texts to pick among, and how many to pick: at once, and then in the background.
+_QUICK, _THOROUGH = (300, 60), (5000, 300)
+_FRESH_SECONDS, _HELD_SECONDS = 3600, 120
+_MOST_ON_CARD, _MOST_TAUGHT = 10, 200
+
+
+class Message(NamedTuple):
+    text: str
+    pick: Pick
+    times: int = 1
+    """How often it was logged."""
+
+
+class Option(NamedTuple):
+    intent: str
+    share: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Card:
+    """Messages that are to get one label."""
+
+    messages: Sequence[Message]
+    entities: Sequence[Spans]
+    """Each message's: those that it has been given, or else the model's."""
+    options: Sequence[Option]
+    """Every intent, the suggested ones first."""
+    current: tuple[str, ...]
+    """The intents that it has been given, if any."""
+    several: bool
+    entity_types: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Picks:
+    """Messages by their normalised texts."""
+
+    model: str
+    time: float
+    messages: dict[str, Message]
+    groups: list[dict[str, Message]]
+    out_of: int | None
+    """The log's length, if they are all that was left to label in it."""
+
+
+class Inbox:
+    """Threads may share it. Two people are not shown the same message at once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._run, self._lock = workspace, workspace.run, Lock()
+        self._examples: Examples | None = None
+        self._suggestions: Suggestions | None = None
+        self._picks: _Picks | None = None
+        self._held: dict[str, tuple[float, list[Message]]] = {}
+
+    def refresh(self, *, pick_again: bool = False) -> None:
+        """Read the examples again. Until then, only the labels that are added are followed."""
+        with self._lock:
+            self._examples = None
+            if pick_again or (self._picks and time.monotonic() - self._picks.time > _FRESH_SECONDS):
+                self._picks = None
+
+    def next(
+        self, queue: Queue, person: str, passed: Iterable[str] = (), again: Sequence[Message] = ()
+    ) -> tuple[Card | None, dict[str, int]]:
+        """Give a queue's next card, or one for messages that are wanted `again`, and each queue's length."""
+        with self._lock:
+            examples, fresh = self._read()
+            now = time.monotonic()
+            self._held = {who: held for who, held in self._held.items() if who != person and held[0] > now}
+            held = (each.text for _, shown in self._held.values() for each in shown)
+            closed = {*fresh, *map(normalise, [*passed, *held])}
+            queues = {name: [key for key in keys if key not in closed] for name, keys in examples.to_check.items()}
+            picked = self._picked({*closed, *examples.labelled}, refill=queue == "messages")
+            if queue in picked:
+                following = next(iter(picked[queue]), [])
+            else:
+                following = [Message(examples.by_text[key].text, "correction") for key in queues[queue][:1]]
+            shown = list(again or following)[:_MOST_ON_CARD]
+            self._held[person] = now + _HELD_SECONDS, shown
+            card = self._card(shown, examples, fresh, keeps_label=queue != "suspects") if shown else None
+            return card, {name: len(cards) for name, cards in (picked | queues).items()}
+
+    def card_of(self, text: str) -> Card:
+        """Make the card on which any one text is corrected."""
+        with self._lock:
+            return self._card([Message(text, "correction")], self._workspace.examples(), {}, keeps_label=True)
+
+    def _read(self) -> tuple[Examples, dict[str, labels.Label]]:
+        """Give the examples as they were last read, and the labels that people have given since."""
+        if self._examples is not None:
+            last = max((each.id for each in self._examples.history.entries[-1:]), default=0)
+            since = labels.history(self._run, after=last).entries
+            if all(isinstance(each.edit, labels.Label) for each in since):
+                return self._examples, _by_people(since)
+        self._examples = self._workspace.examples()
+        return self._examples, {}
+
+    def _picked(self, closed: set[str], refill: bool) -> dict[str, list[list[Message]]]:
+        """Give the cards of the messages and groups that are still open. With `refill`, pick more once none is."""
+        picks, latest = self._picks, self._workspace.latest()
+        is_spent = picks and refill and picks.messages.keys() <= closed and picks.out_of != messages.count(self._run)
+        if picks is None or picks.model != latest.manifest.id or is_spent:
+            picks = self._picks = _pick(self._run, latest, closed, *_QUICK)
+            Thread(target=self._pick_thoroughly, args=(picks, closed), daemon=True).start()
+        groups = ([each for key, each in group.items() if key not in closed] for group in picks.groups)
+        return {
+            "messages": [[each] for key, each in picks.messages.items() if key not in closed],
+            "groups": [group for group in groups if len(group) > 1],
+        }
+
+    def _pick_thoroughly(self, quick: _Picks, closed: set[str]) -> None:
+        """Replace the quick picks with ones from a larger sample. A copy of the model makes them, so no card waits."""
+        picks = quick
+        if quick.out_of is None:
+            picks = _pick(self._run, load_model(find_model(self._run)), closed, *_THOROUGH)
+            with self._lock:
+                self._picks = picks if self._picks is quick else self._picks
+        if picked := {each.text: each.pick for each in (quick.messages | picks.messages).values()}:
+            messages.remember_picks(self._run, picked)
+
+    def _card(
+        self, shown: Sequence[Message], examples: Examples, fresh: dict[str, labels.Label], keeps_label: bool
+    ) -> Card:
+        """Suggest intents. With `keeps_label`, a label that the text already has comes first."""
+        classifier, texts = self._workspace.latest(), [each.text for each in shown]
+        if self._suggestions is None or self._suggestions.classifier is not classifier:
+            self._suggestions = Suggestions(classifier)
+        given = _by_people(examples.history.entries[-_MOST_TAUGHT:]) | fresh
+        taught = {each.text: each.intents or () for each in islice(reversed(given.values()), _MOST_TAUGHT)}
+        scores: defaultdict[str, float] = defaultdict(float)
+        for name, score in self._suggestions.scores(texts, taught).items():
+            scores[examples.present_name(name)] += score
+        known = examples.by_text.get(normalise(texts[0])) if len(texts) == 1 else None
+        current = known.intents if known else ()
+        intents = {name: "" for each in fresh.values() for name in each.intents or ()} | examples.descriptions
+        options = [Option(name, scores[name], text) for name, text in (intents | {OUT_OF_SCOPE_LABEL: ""}).items()]
+        options.sort(key=lambda each: (not (keeps_label and each.intent in current), -each.share))
+
+        types = {*examples.entity_types, *(typed(span) for each in fresh.values() for span in each.entities or ())}
+        # The built-in kinds are found without examples, so their entities are not offered as such.
+        entities = [
+            tuple(
+                Span(each["start"], each["end"], each["entity"], each.get("role"), each.get("group"), each["value"])
+                for each in prediction.get("entities", [])
+                if each["entity"] in types
+            )
+            for prediction in self._suggestions.predictions(texts)
+        ]
+        if known and known.text == texts[0] and (known.entities or known.pick not in UNCHECKED):
+            entities = [known.entities]
+        several = is_multi_label(classifier.manifest.policy.objective)
+        return Card(shown, entities, options, current, several, sorted(types))
+
+
+def _pick(run: Path, classifier: Classifier, closed: Collection[str], among: int, count: int) -> _Picks:
+    logged = messages.count(run)
+    if not logged:
+        return _Picks(classifier.manifest.id, time.monotonic(), {}, [], logged)
+    logs = messages.sample(run, among)
+    # The commonest texts are the first to be labelled, so a small sample may have few others.
+    while logs.sampled and sum(normalise(text) not in closed for text in logs.texts) < count and among < 10**5:
+        logs = messages.sample(run, among := 2 * among)
+    reviewed = review(classifier, logs, count, labelled=closed)
+    picked = {normalise(row.text): Message(row.text, row.pick, row.count) for row in reviewed.rows}
+    groups = [
+        {normalise(logs.texts[row]): Message(logs.texts[row], "hard", logs.counts[row]) for row in group.rows}
+        for group in reviewed.groups
+    ]
+    groups = [{key: picked.get(key, each) for key, each in group.items()} for group in groups]
+    is_all = not logs.sampled and len(picked) < count
+    return _Picks(classifier.manifest.id, time.monotonic(), picked, groups, logged if is_all else None)
+
+
+def _by_people(entries: Iterable[labels.Entry]) -> dict[str, labels.Label]:
+    """Index the owner's labels among these edits by their normalised texts."""
+    given = (each.edit for each in entries if isinstance(each.edit, labels.Label))
+    return {normalise(each.text): each for each in given if each.intents is not None and each.pick not in UNCHECKED}

@@ -1,0 +1,1 @@
+"""The web page on which a product owner labels, retrains and releases."""

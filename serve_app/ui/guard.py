@@ -1,0 +1,96 @@
+"""Who may use the page: this machine or the token's holder, and never another site that is open in the browser."""
+
+import ipaddress
+import secrets
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from ensemble_search.data.limits import MAX_FILE_BYTES
+from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
+
+PAGE_HEADER = "X-Ensemble-Search"
+"""The page's script sends it with each change. Another site cannot, since no preflight is ever answered."""
+MOST_JSON_BYTES = 4 * 2**20
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    """Middleware around every route. `refuse` makes the answer for a request, a status and a reason."""
+
+    def __init__(self, token: TokenCheck | None, refuse: Callable[[Request, int, str], Response]) -> None:
+        self._token, self._refuse = token, refuse
+        # A host's other ports get its cookies too, so the cookie holds a secret of this process, and not the token.
+        self._session = secrets.token_urlsafe()
+
+    async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        if refusal := self._refusal(request):
+            response = self._refuse(request, *refusal)
+        elif self._token and request.method == "GET" and "token" in request.query_params:
+            response = RedirectResponse("/", 303)  # which takes the token out of the address bar
+        else:
+            response = await answer(request)
+        if self._has_token(request):
+            response.set_cookie(_cookie_name(request), self._session, httponly=True, samesite="strict")
+        response.headers.update(_HEADERS)
+        return response
+
+    def _refusal(self, request: Request) -> tuple[int, str] | None:
+        # Another site can point a name of its own at this machine, and the browser then takes us for that site.
+        if self._token is None and not _is_loopback(request.headers.get("host", "")):
+            return 403, f"Open this page at localhost or 127.0.0.1. Any other name needs {TOKEN_VARIABLE} to be set."
+        if _is_from_another_site(request):
+            return 403, "This request came from another site. Type the page's address into the browser."
+        if self._token and not request.scope["path"].startswith("/static/") and not self._is_signed_in(request):
+            return 401, "The token is missing or wrong. Sign in with it; a second tab will do."
+        if "transfer-encoding" in request.headers:
+            return 411, "Send the body with its Content-Length."
+        most = MAX_FILE_BYTES if request.method == "PUT" else MOST_JSON_BYTES
+        if int(request.headers.get("content-length", 0)) > most:
+            return 413, f"That is past the limit of {most // 2**20} MB. Send a part of it."
+        return None
+
+    def _is_signed_in(self, request: Request) -> bool:
+        cookie = request.cookies.get(_cookie_name(request), "")
+        return secrets.compare_digest(cookie.encode(), self._session.encode()) or self._has_token(request)
+
+    def _has_token(self, request: Request) -> bool:
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        in_query = request.query_params.get("token", "").encode()
+        offered = bearer.strip().encode("latin-1") if scheme.lower() == "bearer" else in_query
+        return self._token is not None and self._token.accepts(offered)
+
+
+def _cookie_name(request: Request) -> str:
+    return f"ensemble-search-{request.scope['server'][1]}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """Tell whether another origin made the request. A link from one may open a page, which changes nothing."""
+    headers = request.headers
+    if "sec-fetch-site" in headers:
+        foreign = headers["sec-fetch-site"] not in ("same-origin", "none")
+    else:  # browsers send that header only over HTTPS or to loopback
+        foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+    if request.method == "GET":
+        return foreign and headers.get("sec-fetch-dest") != "document"
+    return foreign or PAGE_HEADER not in headers
