@@ -6,7 +6,7 @@ CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 SERVERS := .venv/servers
 
-.PHONY: install cpu-torch demo lint test test-slow
+.PHONY: install cpu-torch demo lint browser test test-slow
 
 install: $(INSTALLED)
 
@@ -34,7 +34,14 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
+# The web page is tested in a real browser. Root gets Debian's, as in CI; for anyone else who has none, that is skipped.
+browser:
+	@if command -v chromedriver > /dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && [ -f /etc/debian_version ]; then \
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium chromium-driver > /dev/null; \
+	else echo "Install Chromium and its chromedriver, or the tests in a browser are skipped."; fi
+
+test: lint browser
 	$(BIN)/pytest
 
 # A real S3 server and a real LLM server. Without them, the tests that need one are skipped.
@@ -42,5 +49,5 @@ $(SERVERS): | $(BIN)/python
 	@micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge seaweedfs 'llama.cpp=*=cpu*' \
 	|| echo "SeaweedFS and llama.cpp were not installed, so their tests may be skipped. They come through micromamba."
 
-test-slow: install $(SERVERS)
+test-slow: install browser $(SERVERS)
 	PATH="$$PATH:$(abspath $(SERVERS))/bin" $(BIN)/pytest -m slow -rs

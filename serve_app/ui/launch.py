@@ -6,8 +6,7 @@ from pathlib import Path
 import uvicorn
 
 from ensemble_search.errors import UserError, writing_to
-from ensemble_search.run import database
-from ensemble_search.run.folder import RECORD
+from ensemble_search.planning.remembered import is_run
 from ensemble_search.storage.uri import Uri, locate
 from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
 from serve_app.launch.listener import Listener
@@ -38,7 +37,7 @@ def _run_folder(run: str) -> Path:
         raise UserError(f"The page writes into its run, which needs a local one. Copy {folder} to this machine.")
     with writing_to(folder):
         is_new = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
-        if not (is_new or (folder / RECORD).is_file() or database.exists(folder)):
+        if not (is_new or is_run(folder)):
             raise UserError(f"{folder} is not a run. Give the folder that a search wrote, or a new one to start in.")
         folder.mkdir(parents=True, exist_ok=True)
     return folder.resolve()

@@ -25,6 +25,7 @@ COMMANDS = {
     "forget": "run batch --undo",
     "predict": "model file --encoding --text-column --out --now --among --expect",
     "evaluate": f"model file --json --oos-label {READING}",
+    "ui": "run --host --port",
     "serve": "model --host --port --replicas --address --haproxy --standalone --log --log-days "
     "--log-megabytes --fallback --fallback-model --fallback-timeout --fallback-calls --cors",
     "check": f"data --json {READING}",

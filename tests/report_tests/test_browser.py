@@ -10,7 +10,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 from ensemble_search.evaluation.search.figures import build_report
 from ensemble_search.report.search.files import report_files
 from ensemble_search.run.records import JobLog
-from tests.report_tests.browser import chromium
+from testbed.browser import chromium
 from tests.report_tests.results import CASCADE, COMMANDS, HOSTILE, dataset, in_turn, result, several, with_entities
 from trainables.factors import Factors, FactorTable
 
