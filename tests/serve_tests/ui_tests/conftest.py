@@ -21,7 +21,7 @@ def log(run, texts):
 @pytest.fixture(scope="package")
 def searched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ui") / "bot"
-    search(travel.rows(), members="tfidf,crf", out=folder)
+    search(travel.rows(), members="tfidf,crf-tagger", out=folder)
     return folder
 
 
