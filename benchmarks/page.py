@@ -73,7 +73,9 @@ def time_page(data: Path, run: Path, count: int) -> None:
     for start in range(0, count, 100_000):
         drawn = rng.choices(range(len(rows)), k=min(100_000, count - start))
         texts = (f"{rows.texts[row]} {rng.randrange(10**6)}" for row in drawn)
-        logged = (messages.Message(time.time(), "", text, rows.labels[row]) for text, row in zip(texts, drawn, strict=True))
+        logged = (
+            messages.Message(time.time(), "", text, rows.labels[row]) for text, row in zip(texts, drawn, strict=True)
+        )
         messages.append(run, list(logged))
     print(f"{messages.count(run):,} logged messages, {len(model.intents)} intents")
     with chromium() as browser:

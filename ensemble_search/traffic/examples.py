@@ -123,9 +123,13 @@ class Examples:
         }
 
     def changes(self, most: int) -> list[list[labels.Entry]]:
-        """List the latest changes that can be undone, the newest first. Each is the edits that were stored together."""
-        edits = (each for each in self.history.entries if getattr(each.edit, "pick", "") not in UNCHECKED)
-        return [list(together) for _, together in groupby(edits, lambda each: (each.batch, each.time))][::-1][:most]
+        """List the owner's latest changes, the newest first: what was stored together, or labelled in one stretch."""
+
+        def occasion(entry: labels.Entry) -> tuple[int, float | None]:
+            return entry.batch, None if getattr(entry.edit, "pick", "") in ("random", "hard") else entry.time
+
+        owners = (each for each in self.history.entries if getattr(each.edit, "pick", "") not in UNCHECKED)
+        return [list(together) for _, together in groupby(owners, occasion)][::-1][:most]
 
     def moved(self, text: str, old: str, new: str) -> labels.Label:
         """Make the label that gives a text the intent `new` in place of `old`. Of several, it keeps its others."""

@@ -16,7 +16,7 @@ from ensemble_search.model.classifier import Classifier, load_model
 from ensemble_search.model.folder import find_model
 from ensemble_search.run import labels, messages
 from ensemble_search.traffic.examples import UNCHECKED, Examples, typed
-from ensemble_search.traffic.review import review
+from ensemble_search.traffic.review_shim import review
 from ensemble_search.traffic.suggestions import Suggestions
 from ensemble_search.traffic.workspace import Workspace
 from trainables.spans import Span, Spans

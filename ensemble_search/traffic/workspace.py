@@ -12,7 +12,8 @@ from ensemble_search.storage.files import readable
 from ensemble_search.traffic import promotion
 from ensemble_search.traffic.check import Check
 from ensemble_search.traffic.examples import Examples
-from ensemble_search.traffic.explanation import Explanation, explain, index_of
+from ensemble_search.traffic.explanation import Explanation, explain
+from ensemble_search.traffic.nearest import index_of
 
 Value = TypeVar("Value")
 

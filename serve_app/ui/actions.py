@@ -62,7 +62,8 @@ def label(request: Request, intents: Texts, marked: list[Marked]) -> Reply:
 def undo(request: Request, edit: Annotated[str, Body(embed=True, pattern=r"^\d{1,15}-\d{1,15}$")]) -> Reply:
     first, last = map(int, edit.split("-"))
     run = workspace_of(request).run
-    labels.undo(run, [each.id for each in labels.history(run, after=first - 1).entries if each.id <= last])
+    entries = [each for each in labels.history(run, after=first - 1).entries if each.id <= last]
+    labels.undo(run, [each.id for each in entries if each.batch == entries[0].batch])
     request.app.state.inbox.refresh()
     return {"message": "Undone."}
 
@@ -115,7 +116,9 @@ def start(request: Request, intents: Texts, descriptions: Texts) -> Reply:
 async def upload(request: Request, kind: Literal["messages", "examples", "first"], name: str) -> Reply:
     with tempfile.TemporaryDirectory() as folder:
         # Its name tells its format, and is shown in messages.
-        path = Path(folder, "".join(each if each.isalnum() or each in " .-" else "_" for each in name)[-60:].lstrip("."))
+        path = Path(
+            folder, "".join(each if each.isalnum() or each in " .-" else "_" for each in name)[-60:].lstrip(".")
+        )
         if path == Path(folder):
             raise UserError("No file was chosen. Choose one, and try again.")
         with path.open("wb") as file:

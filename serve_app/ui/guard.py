@@ -1,15 +1,14 @@
 """Who may use the page: this machine or the token's holder, and never another site that is open in the browser."""
 
-import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
-from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from ensemble_search.data.limits import MAX_FILE_BYTES
 from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
+from serve_app.http.origins import is_direct, is_from_another_site
 
 PAGE_HEADER = "X-Ensemble-Search"
 """The page's script sends it with each change. Another site cannot, since no preflight is ever answered."""
@@ -48,9 +47,9 @@ class Guard:
 
     def _refusal(self, request: Request) -> tuple[int, str] | None:
         # Another site can point a name of its own at this machine, and the browser then takes us for that site.
-        if self._token is None and not _is_loopback(request.headers.get("host", "")):
+        if self._token is None and not is_direct(request.headers.get("host", "")):
             return 403, f"Open this page at localhost or 127.0.0.1. Any other name needs {TOKEN_VARIABLE} to be set."
-        if _is_from_another_site(request):
+        if _is_foreign(request):
             return 403, "This request came from another site. Type the page's address into the browser."
         if self._token and not request.scope["path"].startswith("/static/") and not self._is_signed_in(request):
             return 401, "The token is missing or wrong. Sign in with it; a second tab will do."
@@ -76,21 +75,9 @@ def _cookie_name(request: Request) -> str:
     return f"ensemble-search-{request.scope['server'][1]}"
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
-def _is_from_another_site(request: Request) -> bool:
-    """Tell whether another origin made the request. A link from one may open a page, which changes nothing."""
-    headers = request.headers
-    if "sec-fetch-site" in headers:
-        foreign = headers["sec-fetch-site"] not in ("same-origin", "none")
-    else:  # browsers send that header only over HTTPS or to loopback
-        foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+def _is_foreign(request: Request) -> bool:
+    """Tell whether another site made the request. A link from one may open a page, which changes nothing."""
+    foreign = is_from_another_site(request.headers, (), has_token=True)  # the host's name is checked before
     if request.method == "GET":
-        return foreign and headers.get("sec-fetch-dest") != "document"
-    return foreign or PAGE_HEADER not in headers
+        return foreign and request.headers.get("sec-fetch-dest") != "document"
+    return foreign or PAGE_HEADER not in request.headers

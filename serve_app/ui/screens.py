@@ -16,7 +16,7 @@ from serve_app.ui.rendering import card_json, render
 from trainables.text import clean, normalise
 
 router = APIRouter()
-_MOST_EXAMPLES, _MOST_CHANGES, _MOST_WEEKS = 200, 15, 12
+_MOST_EXAMPLES, _MOST_CHANGES, _MOST_WEEKS = 200, 100, 12
 
 
 def workspace_of(request: Request) -> Workspace:

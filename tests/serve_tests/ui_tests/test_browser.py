@@ -70,7 +70,11 @@ def test_a_week_of_labelling_retraining_and_releasing(browser, run):
         given = stored(run)
         (span,) = given[EMOJI].entities
         assert (EMOJI[span.start : span.end], span.entity, span.role) == ("Tromsø", "city", "to")
-        assert [given[text].intents for text in (unticked, EMOJI, HOSTILE)] == [("parcel",), ("book",), ("(out of scope)",)]
+        assert [given[text].intents for text in (unticked, EMOJI, HOSTILE)] == [
+            ("parcel",),
+            ("book",),
+            ("(out of scope)",),
+        ]
         assert person.find("#empty").is_displayed()
 
         person.open("/intent?name=thanks")
@@ -154,7 +158,10 @@ def test_signing_in_and_every_screen_on_a_phone(browser, run):
         for path in "/inbox", "/intents?find=img", link, "/releases", f"/try?text={HOSTILE}":
             person.open(path)
             assert person.texts("h1") not in (["Sign in"], ["This cannot be shown"])
-            assert browser.execute_script("return [document.documentElement.scrollWidth, document.images.length]") == [360, 0]
+            assert browser.execute_script("return [document.documentElement.scrollWidth, document.images.length]") == [
+                360,
+                0,
+            ]
         person.resize(1200)
         assert errors_in_console(browser) == []
 
