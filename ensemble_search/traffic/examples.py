@@ -9,14 +9,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ensemble_search.data.dataset import Dataset, Pick, joined
+from ensemble_search.data.dataset import Dataset, Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.picks import UNCHECKED
+from ensemble_search.data.splits import known_rows
 from ensemble_search.planning.remembered import current_rows
 from ensemble_search.run import labels, messages
 from trainables.spans import Span, Spans
 from trainables.text import normalise
-
-UNCHECKED = ("llm", "feedback")
 
 
 class Example(NamedTuple):
@@ -44,6 +44,7 @@ class Examples:
     """Every intent has its present name, and out-of-scope rows have `OUT_OF_SCOPE_LABEL`."""
 
     rows: Dataset
+    test_texts: Sequence[str]
     history: labels.History
     report: Mapping[str, Any]
     """What report.json holds. Empty before the first search."""
@@ -52,7 +53,7 @@ class Examples:
     def of(cls, run: Path) -> Self:
         history, splits = labels.history(run), current_rows(run)
         report = json.loads((run / "report.json").read_bytes()) if (run / "report.json").is_file() else {}
-        return cls(joined([splits.train, splits.validation]) if splits.validation else splits.train, history, report)
+        return cls(known_rows(splits), splits.test.texts if splits.test else (), history, report)
 
     @cached_property
     def by_text(self) -> dict[str, Example]:
@@ -72,8 +73,15 @@ class Examples:
 
     @cached_property
     def labelled(self) -> set[str]:
-        """The normalised texts whose label is the owner's."""
-        return {key for key, example in self.by_text.items() if example.pick not in UNCHECKED}
+        """The normalised texts whose label is the owner's, the test rows' among them."""
+        checked = (key for key, example in self.by_text.items() if example.pick not in UNCHECKED)
+        return {*checked, *map(normalise, self.test_texts)}
+
+    @cached_property
+    def without_example(self) -> set[str]:
+        """The intents that the owner has given no text."""
+        shown = (each.intents for each in self.by_text.values() if each.pick not in UNCHECKED)
+        return set(self.descriptions).difference(*shown)
 
     @cached_property
     def to_check(self) -> dict[str, list[str]]:
@@ -82,8 +90,8 @@ class Examples:
         likely_wrong = dict.fromkeys(normalise(row["text"]) for row in ranked if row["likely_wrong"])
         edits = (each.edit for each in self.history.entries)
         checked = {normalise(e.text) for e in edits if isinstance(e, labels.Label) and e.pick == "correction"}
-        found = {pick: [key for key, each in self.by_text.items() if each.pick == pick] for pick in UNCHECKED}
-        return found | {"suspects": [key for key in likely_wrong if key in self.labelled and key not in checked]}
+        found = {by: [key for key, each in self.by_text.items() if each.pick == by] for by in ("llm", "feedback")}
+        return found | {"suspects": [key for key in likely_wrong if key in self.by_text and key not in checked]}
 
     @cached_property
     def entity_types(self) -> set[str]:

@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Lock, Thread
@@ -11,12 +12,13 @@ from typing import Literal, NamedTuple
 
 from ensemble_search.data.dataset import Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.model.classifier import Classifier, load_model
 from ensemble_search.model.folder import find_model
 from ensemble_search.run import labels, messages
-from ensemble_search.traffic.examples import UNCHECKED, Examples, typed
-from ensemble_search.traffic.review_shim import review
+from ensemble_search.traffic.examples import Examples, typed
+from ensemble_search.traffic.review import review
 from ensemble_search.traffic.suggestions import Suggestions
 from ensemble_search.traffic.workspace import Workspace
 from trainables.spans import Span, Spans
@@ -80,6 +82,13 @@ class Inbox:
         self._picks: _Picks | None = None
         self._held: dict[str, tuple[float, list[Message]]] = {}
 
+    def prepare(self) -> None:
+        """Do the slow part of the first card ahead of it. Raises UserError if the run's rows cannot be read."""
+        self._workspace.examples()
+        if self._workspace.has_model:
+            self.next("messages", "")
+            self._held.clear()
+
     def refresh(self, *, pick_again: bool = False) -> None:
         """Read the examples again. Until then, only the labels that are added are followed."""
         with self._lock:
@@ -98,7 +107,7 @@ class Inbox:
             held = (each.text for _, shown in self._held.values() for each in shown)
             closed = {*fresh, *map(normalise, [*passed, *held])}
             queues = {name: [key for key in keys if key not in closed] for name, keys in examples.to_check.items()}
-            picked = self._picked({*closed, *examples.labelled}, refill=queue == "messages")
+            picked = self._picked(examples, closed | examples.labelled, refill=queue == "messages")
             if queue in picked:
                 following = next(iter(picked[queue]), [])
             else:
@@ -123,24 +132,25 @@ class Inbox:
         self._examples = self._workspace.examples()
         return self._examples, {}
 
-    def _picked(self, closed: set[str], refill: bool) -> dict[str, list[list[Message]]]:
+    def _picked(self, examples: Examples, closed: set[str], refill: bool) -> dict[str, list[list[Message]]]:
         """Give the cards of the messages and groups that are still open. With `refill`, pick more once none is."""
         picks, latest = self._picks, self._workspace.latest()
         is_spent = picks and refill and picks.messages.keys() <= closed and picks.out_of != messages.count(self._run)
         if picks is None or picks.model != latest.manifest.id or is_spent:
-            picks = self._picks = _pick(self._run, latest, closed, *_QUICK)
-            Thread(target=self._pick_thoroughly, args=(picks, closed), daemon=True).start()
+            pick = partial(_pick, self._run, closed, examples.without_example)
+            picks = self._picks = pick(latest, *_QUICK)
+            Thread(target=self._pick_thoroughly, args=(picks, pick), daemon=True).start()
         groups = ([each for key, each in group.items() if key not in closed] for group in picks.groups)
         return {
             "messages": [[each] for key, each in picks.messages.items() if key not in closed],
             "groups": [group for group in groups if len(group) > 1],
         }
 
-    def _pick_thoroughly(self, quick: _Picks, closed: set[str]) -> None:
+    def _pick_thoroughly(self, quick: _Picks, pick: Callable[[Classifier, int, int], _Picks]) -> None:
         """Replace the quick picks with ones from a larger sample. A copy of the model makes them, so no card waits."""
         picks = quick
         if quick.out_of is None:
-            picks = _pick(self._run, load_model(find_model(self._run)), closed, *_THOROUGH)
+            picks = pick(load_model(find_model(self._run)), *_THOROUGH)
             with self._lock:
                 self._picks = picks if self._picks is quick else self._picks
         if picked := {each.text: each.pick for each in (quick.messages | picks.messages).values()}:
@@ -180,7 +190,9 @@ class Inbox:
         return Card(shown, entities, options, current, several, sorted(types))
 
 
-def _pick(run: Path, classifier: Classifier, closed: Collection[str], among: int, count: int) -> _Picks:
+def _pick(
+    run: Path, closed: set[str], without_example: set[str], classifier: Classifier, among: int, count: int
+) -> _Picks:
     logged = messages.count(run)
     if not logged:
         return _Picks(classifier.manifest.id, time.monotonic(), {}, [], logged)
@@ -188,7 +200,7 @@ def _pick(run: Path, classifier: Classifier, closed: Collection[str], among: int
     # The commonest texts are the first to be labelled, so a small sample may have few others.
     while logs.sampled and sum(normalise(text) not in closed for text in logs.texts) < count and among < 10**5:
         logs = messages.sample(run, among := 2 * among)
-    reviewed = review(classifier, logs, count, labelled=closed)
+    reviewed = review(classifier, logs, count, closed, without_example=without_example)
     picked = {normalise(row.text): Message(row.text, row.pick, row.count) for row in reviewed.rows}
     groups = [
         {normalise(logs.texts[row]): Message(logs.texts[row], "hard", logs.counts[row]) for row in group.rows}

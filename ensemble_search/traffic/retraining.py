@@ -16,7 +16,8 @@ from ensemble_search.errors import UserError
 from ensemble_search.storage.files import locked, write_whole
 
 _PROCESS, _OUTPUT = ".retraining.json", ".retraining.log"
-_COMMAND = "from ensemble_search.cli import main; main()"
+# A process that a shell started in the background ignores Ctrl-C, and so would its children.
+_COMMAND = "import signal; signal.signal(2, signal.default_int_handler); from ensemble_search.cli import main; main()"
 # How the lines of a search begin, what to call each stage, and the part of the bar that it fills.
 _STAGES = {
     "Embedding": ("Reading the examples", 0.05, 0.3),

@@ -1,13 +1,16 @@
 """The `ui` command."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from ensemble_search.errors import UserError, writing_to
 from ensemble_search.planning.remembered import is_run
 from ensemble_search.storage.uri import Uri, locate
+from ensemble_search.threads import SWITCH_SECONDS
 from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
 from serve_app.launch.listener import Listener
 from serve_app.ui.app import create_app
@@ -23,6 +26,10 @@ def show_page(run: str, *, host: str, port: int) -> None:
         )
     with listener.open() as listening:
         app = create_app(_run_folder(run), token)
+        app.state.inbox.prepare()
+        # Keys are answered while messages are picked in the background. A retraining keeps all its threads.
+        sys.setswitchinterval(SWITCH_SECONDS)
+        threadpool_limits(1)
         config = uvicorn.Config(
             app, ws="none", proxy_headers=False, access_log=False, log_level="error", timeout_graceful_shutdown=5
         )

@@ -31,7 +31,7 @@ function show(next) {
   messages = card.messages.map((each) => new Message(each));
   const likely = card.options.filter((each) => each.share >= 0.5).map((each) => each.intent);
   chosen = new Set((card.current.length && queue !== "suspects" ? card.current : likely).filter((each) => each !== OUT_OF_SCOPE));
-  $("#why").textContent = queue ? whyShown(card.messages) : "";
+  $("#why").textContent = queue ? caption(card.messages) : "";
   root.classList.toggle("group", messages.length > 1);
   $("#messages").replaceChildren(...messages.map(messageRow));
   $("#types").replaceChildren(...card.entity_types.map((type) => new Option(type)));
@@ -50,10 +50,11 @@ function showSitting() {
   for (const button of $$(".undo")) button.disabled = !steps().length;
 }
 
-function whyShown([{ pick, times }, ...others]) {
+// It does not say which messages were drawn at random, so that all are labelled alike.
+function caption([{ pick, times }, ...others]) {
   if (others.length) return `${others.length + 1} like messages`;
-  const why = { random: "Drawn at random, to measure the bot by", hard: "Picked because the model can learn from it" };
-  return (why[pick] ?? "Is its label right?") + (times > 1 ? ` · came ${times.toLocaleString()} times` : "");
+  if (pick === "correction") return "Is its label right?";
+  return times > 1 ? `Users wrote this ${times.toLocaleString()} times` : "A user wrote";
 }
 
 function messageRow(message) {

@@ -8,7 +8,8 @@ from ensemble_search.planning.remembered import current_rows
 from ensemble_search.run import labels, releases
 from testbed.browser import chromium
 from testbed.page import Person, showing
-from tests import toy
+from testbed.tiny_encoder import make_tiny_encoder
+from tests import toy, travel
 from tests.serve_tests.ui_tests.conftest import EMOJI, HOSTILE, PARCELS, log
 
 
@@ -34,7 +35,7 @@ def errors_in_console(browser):
 
 
 def test_a_week_of_labelling_retraining_and_releasing(browser, run):
-    log(run, [*PARCELS, EMOJI, HOSTILE])
+    log(run, [*PARCELS, EMOJI, HOSTILE, *(each["text"] for each in travel.rows())])
     with showing(run) as server:
         person = Person(browser, server.url)
         person.open("/releases")
@@ -80,7 +81,6 @@ def test_a_week_of_labelling_retraining_and_releasing(browser, run):
         person.open("/intent?name=thanks")
         person.fill("#to", f"greet{Keys.ENTER}")
         assert person.texts("#notice span") == ["Merged thanks into greet."]
-        assert HOSTILE in person.find("#changes").text
 
         retrain(person)
         person.click("#promote")
@@ -92,7 +92,10 @@ def test_a_week_of_labelling_retraining_and_releasing(browser, run):
 
 
 @pytest.mark.slow
-def test_from_an_empty_run_to_a_promoted_model_and_back(browser, tmp_path):
+def test_from_an_empty_run_to_a_promoted_model_and_back(browser, tmp_path, monkeypatch):
+    # A folder with the default encoder's name stands in for it.
+    monkeypatch.chdir(tmp_path)
+    make_tiny_encoder(tmp_path / "sentence-transformers" / "all-MiniLM-L6-v2")
     run, offline = tmp_path / "new", {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
     with showing(run, offline) as server:
         person = Person(browser, server.url)

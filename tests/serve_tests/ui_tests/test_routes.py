@@ -95,8 +95,10 @@ def test_two_people_get_different_messages_and_see_a_command_s_labels(client, ru
     assert next_texts(client) == shown[:1]
 
 
-def test_the_inbox_refills_and_remembers_how_each_message_was_picked(client, run):
-    texts = [f"fly to town {number}" for number in range(70)]
+def test_the_inbox_refills_and_remembers_how_each_message_was_picked(client, run, monkeypatch):
+    for name in "_QUICK", "_THOROUGH":
+        monkeypatch.setattr(f"ensemble_search.traffic.inbox.{name}", (6, 6))
+    texts = [f"fly to town {number}" for number in range(20)]
     log(run, texts)
     while card := post(client, "/inbox/next", queue="messages")["card"]:
         post(client, "/labels", intents=["book"], marked=card["messages"])
