@@ -136,7 +136,7 @@ class Examples:
         def occasion(entry: labels.Entry) -> tuple[int, float | None]:
             return entry.batch, None if getattr(entry.edit, "pick", "") in ("random", "hard") else entry.time
 
-        owners = (each for each in self.history.entries if getattr(each.edit, "pick", "") not in UNCHECKED)
+        owners = filter(is_owners, self.history.entries)
         return [list(together) for _, together in groupby(owners, occasion)][::-1][:most]
 
     def moved(self, text: str, old: str, new: str) -> labels.Label:
@@ -149,6 +149,16 @@ class Examples:
     @cached_property
     def _standing(self) -> set[str | None]:
         return {*self.rows.intents, *self.rows.descriptions} - {self.rows.oos_label}
+
+
+def undo_change(run: Path, first: int, last: int) -> None:
+    """Take back the owner's edits with ids from `first` to `last`. A server may have stored others among them."""
+    entries = filter(is_owners, labels.history(run, after=first - 1).entries)
+    labels.undo(run, [each.id for each in entries if each.id <= last])
+
+
+def is_owners(entry: labels.Entry) -> bool:
+    return not (isinstance(entry.edit, labels.Label) and entry.edit.pick in UNCHECKED)
 
 
 def typed(span: Span) -> str:

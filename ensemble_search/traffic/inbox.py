@@ -10,9 +10,13 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import Literal, NamedTuple
 
-from ensemble_search.data.dataset import Pick
+from ensemble_search.data import limits
+from ensemble_search.data.dataset import Pick, ReadOptions
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.messages import counted
 from ensemble_search.data.picks import UNCHECKED
+from ensemble_search.data.sources import read_texts
+from ensemble_search.errors import UserError
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.model.classifier import Classifier, load_model
 from ensemble_search.model.folder import find_model
@@ -30,6 +34,7 @@ Queue = Literal["messages", "groups", "llm", "feedback", "suspects"]
 _QUICK, _THOROUGH = (300, 60), (5000, 300)
 _FRESH_SECONDS, _HELD_SECONDS = 3600, 120
 _MOST_ON_CARD, _MOST_TAUGHT = 10, 200
+_STORED_AT_ONCE = 20_000
 
 
 class Message(NamedTuple):
@@ -88,6 +93,20 @@ class Inbox:
         if self._workspace.has_model:
             self.next("messages", "")
             self._held.clear()
+
+    def add_file(self, path: Path) -> str:
+        """Keep a file's texts among the logged messages, though not as traffic, and say what was done."""
+        rows, now = read_texts(path, ReadOptions()), time.time()
+        texts = list(islice(filter(str.strip, rows.texts()), limits.MAX_ROWS + 1))
+        if not texts:
+            raise UserError(f"{path.name} has no messages. Give one on each line, or a table with a column named text.")
+        if len(texts) > limits.MAX_ROWS:
+            raise limits.exceeded(path.name, limits.MAX_ROWS, "messages")
+        for start in range(0, len(texts), _STORED_AT_ONCE):
+            some = texts[start : start + _STORED_AT_ONCE]
+            messages.append(self._run, [messages.Message(now, "", text, None, source="file") for text in some])
+        self.refresh(pick_again=True)
+        return " ".join([f"Added {counted(len(texts), 'message')}.", *rows.warnings[:3]])
 
     def refresh(self, *, pick_again: bool = False) -> None:
         """Read the examples again. Until then, only the labels that are added are followed."""
@@ -193,6 +212,7 @@ class Inbox:
 def _pick(
     run: Path, closed: set[str], without_example: set[str], classifier: Classifier, among: int, count: int
 ) -> _Picks:
+    messages.expire(run)
     logged = messages.count(run)
     if not logged:
         return _Picks(classifier.manifest.id, time.monotonic(), {}, [], logged)

@@ -1,8 +1,10 @@
 """What the page's keys and forms do. Each answers, once its change is stored, with a `message` for the person."""
 
+import re
 import tempfile
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,14 +12,14 @@ from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from ensemble_search.data.dataset import Description, ReadOptions
+from ensemble_search.data.dataset import Description
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, quote
-from ensemble_search.data.sources import read_texts
 from ensemble_search.errors import UserError
-from ensemble_search.planning import remembered
-from ensemble_search.run import labels, messages, releases
+from ensemble_search.planning.remembered import add_file, relabel
+from ensemble_search.run import labels, releases
 from ensemble_search.traffic import promotion, retraining
+from ensemble_search.traffic.examples import undo_change
 from ensemble_search.traffic.inbox import Message, Queue
 from serve_app.ui.guard import PAGE_HEADER
 from serve_app.ui.rendering import card_json, intent_url
@@ -60,10 +62,7 @@ def label(request: Request, intents: Texts, marked: list[Marked]) -> Reply:
 
 @router.post("/undo")
 def undo(request: Request, edit: Annotated[str, Body(embed=True, pattern=r"^\d{1,15}-\d{1,15}$")]) -> Reply:
-    first, last = map(int, edit.split("-"))
-    run = workspace_of(request).run
-    entries = [each for each in labels.history(run, after=first - 1).entries if each.id <= last]
-    labels.undo(run, [each.id for each in entries if each.batch == entries[0].batch])
+    undo_change(workspace_of(request).run, *map(int, edit.split("-")))
     request.app.state.inbox.refresh()
     return {"message": "Undone."}
 
@@ -94,10 +93,10 @@ def describe(request: Request, intent: Text, description: Text) -> Reply:
 
 
 @router.post("/intents/relabel")
-def relabel(request: Request, intent: Text, to: Text) -> Reply:
+def relabel_intent(request: Request, intent: Text, to: Text) -> Reply:
     workspace, new = workspace_of(request), labels.intent_name(to)
     verb = "Merged {} into {}." if new in workspace.examples().descriptions else "Renamed {} to {}."
-    edit = remembered.relabel(workspace.run, intent, new)
+    edit = relabel(workspace.run, intent, new)
     message = f"Retired {intent}." if new == OUT_OF_SCOPE_LABEL else verb.format(intent, new)
     return {"message": message, "edit": f"{edit}-{edit}", "go": "/intents"}
 
@@ -114,17 +113,21 @@ def start(request: Request, intents: Texts, descriptions: Texts) -> Reply:
 
 @router.put("/files/{kind}")
 async def upload(request: Request, kind: Literal["messages", "examples", "first"], name: str) -> Reply:
+    add = request.app.state.inbox.add_file if kind == "messages" else partial(add_file, workspace_of(request).run)
     with tempfile.TemporaryDirectory() as folder:
         # Its name tells its format, and is shown in messages.
-        path = Path(
-            folder, "".join(each if each.isalnum() or each in " .-" else "_" for each in name)[-60:].lstrip(".")
-        )
-        if path == Path(folder):
-            raise UserError("No file was chosen. Choose one, and try again.")
+        path = Path(folder, re.sub(r"[^\w .-]", "_", name[-60:]).strip(". ") or "file")
         with path.open("wb") as file:
             async for chunk in request.stream():
                 file.write(chunk)
-        return await run_in_threadpool(_take_messages if kind == "messages" else _take_examples, request, path, kind)
+        try:
+            said = await run_in_threadpool(add, path)
+        except UserError as error:  # which may name a flag, and the page has none
+            hint = " Here, save it as Excel or UTF-8 CSV, with columns named text and intent."
+            raise UserError(f"{error}{hint if ' --' in str(error) else ''}") from error
+    if kind == "first":
+        await run_in_threadpool(retrain, request)
+    return {"message": said}
 
 
 @router.post("/retrain")
@@ -160,18 +163,3 @@ def _store(request: Request, edits: Sequence[labels.Edit], message: str, if_none
     sitting = f"page {time.strftime('%Y-%m-%d')} {request.headers[PAGE_HEADER][:8]}"
     ids = labels.add(workspace_of(request).run, edits, "sitting", sitting)
     return {"message": message, "edit": f"{ids[0]}-{ids[-1]}"}
-
-
-def _take_messages(request: Request, path: Path, _: str) -> Reply:
-    rows, now = read_texts(path, ReadOptions()), time.time()
-    found = [messages.Message(now, "", text, None, source="file") for text in rows.texts() if text.strip()]
-    if not found:
-        raise UserError(f"{path.name} has no messages. Give one on each line, or a table with a column named text.")
-    messages.append(workspace_of(request).run, found)
-    request.app.state.inbox.refresh(pick_again=True)
-    return {"message": " ".join([f"Added {counted(len(found), 'message')}.", *rows.warnings[:3]])}
-
-
-def _take_examples(request: Request, path: Path, kind: str) -> Reply:
-    note = remembered.add_file(workspace_of(request).run, path)
-    return {"message": note} | (retrain(request) if kind == "first" else {})

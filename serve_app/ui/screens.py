@@ -5,8 +5,6 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from ensemble_search.data.messages import quote
-from ensemble_search.errors import UserError
 from ensemble_search.run import messages
 from ensemble_search.traffic import retraining
 from ensemble_search.traffic.inbox import Queue
@@ -73,7 +71,7 @@ def intent(request: Request, name: str, find: str = "") -> Response:
     known = examples.intents(messages.traffic(workspace.run))
     shown = known.get(examples.present_name(name))
     if shown is None:
-        raise UserError(f"There is no intent {quote(name)} now. Look for it under Intents.")
+        return RedirectResponse("/intents", 303)
     found = [each for each in reversed(shown.examples) if wanted in normalise(each.text)]
     values = {"intent": shown, "intents": known, "find": find, "found": found, "most": _MOST_EXAMPLES}
     return _screen(request, "intent", screen="intents", **values)

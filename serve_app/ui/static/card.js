@@ -5,7 +5,7 @@ import { $, $$, element, notify, post, tab } from "./page.js";
 
 const OUT_OF_SCOPE = "(out of scope)";
 const MOST_OPTIONS = 5;
-const MOST_REMEMBERED = 500;
+const MOST_REMEMBERED = 500_000; // characters, well within what a tab may store and a request may hold
 const root = $("#card");
 const queue = root.dataset.queue; // none on the Try screen
 const [find, typeField] = [$("#find"), $("#type")];
@@ -20,7 +20,10 @@ let busy = false;
 
 // What was done in this queue, the latest last. A step has its card's messages, those that it passed over, and any edit.
 const steps = () => tab.get(`steps ${queue}`, []);
-const keepSteps = (all) => tab.set(`steps ${queue}`, all.slice(-MOST_REMEMBERED));
+function keepSteps(all) {
+  while (all.length > 1 && JSON.stringify(all).length > MOST_REMEMBERED) all.shift();
+  tab.set(`steps ${queue}`, all);
+}
 const shown = () => card.messages.map(({ text, pick, times }) => [text, pick, times]);
 
 function show(next) {
@@ -126,7 +129,7 @@ async function act(action) {
   try {
     await action();
   } catch (error) {
-    notify(error.message, { failed: true });
+    notify(error.message, { kind: "failed" });
   } finally {
     busy = root.ariaBusy = false;
   }
@@ -145,7 +148,7 @@ const label = (intents) =>
     const rows = card.messages.map((each, at) => ({ ...each, entities: marks(messages[at]) }));
     const marked = rows.filter((_, at) => messages[at].box.checked);
     const { message, edit } = await post("/labels", { intents, marked });
-    notify(message, queue ? {} : { edit });
+    notify(message, queue ? { kind: "passing" } : { edit });
     if (!queue) return;
     const passed = messages.filter((each) => !each.box.checked).map((each) => each.text);
     keepSteps([...steps(), { edit, passed, given: marked.length, shown: shown() }]);
@@ -163,7 +166,7 @@ const undo = () =>
   act(async () => {
     const step = steps().at(-1);
     if (!step) return;
-    notify(step.edit ? (await post("/undo", { edit: step.edit })).message : "");
+    notify(step.edit ? (await post("/undo", { edit: step.edit })).message : "", { kind: "passing" });
     keepSteps(steps().slice(0, -1));
     await showNext({ again: step.shown });
   });

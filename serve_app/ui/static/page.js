@@ -31,10 +31,11 @@ async function send(url, options) {
 export const post = (url, body) =>
   send(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
-// Show a line at the foot of the window. With an edit's number, it offers to undo that edit.
-export function notify(message, { edit, failed } = {}) {
+// Show a line at the foot of the window. Its kind may be "failed" or "passing". With an edit, it offers to undo that.
+export function notify(message, { edit, kind = "" } = {}) {
   const notice = $("#notice");
-  notice.className = failed ? "failed" : "";
+  notice.className = kind;
+  for (const fading of notice.getAnimations()) fading.currentTime = 0;
   notice.hidden = !message;
   $("span", notice).textContent = message;
   $("form", notice).hidden = !edit;
