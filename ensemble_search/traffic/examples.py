@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ensemble_search.data.dataset import Dataset, Pick
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, separate_intents
 from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.data.splits import known_rows
 from ensemble_search.planning.remembered import current_rows
@@ -84,14 +84,23 @@ class Examples:
         return set(self.descriptions).difference(*shown)
 
     @cached_property
-    def to_check(self) -> dict[str, list[str]]:
-        """List the normalised texts that an LLM or a user labelled, and the suspects that nobody has looked at."""
-        ranked = (self.report.get("suspects") or {}).get("ranked", [])
-        likely_wrong = dict.fromkeys(normalise(row["text"]) for row in ranked if row["likely_wrong"])
+    def doubts(self) -> dict[str, dict[str, float]]:
+        """Find the likely wrong labels that nobody has looked at, each with what was believed of it when held out."""
         edits = (each.edit for each in self.history.entries)
         checked = {normalise(e.text) for e in edits if isinstance(e, labels.Label) and e.pick == "correction"}
+        doubts = {}
+        for row in (self.report.get("suspects") or {}).get("ranked", []):
+            key = normalise(row["text"])
+            if row["likely_wrong"] and key in self.by_text and key not in checked:
+                doubts[key] = dict.fromkeys(self._names(row["label"]), row["label_confidence"])
+                doubts[key] |= dict.fromkeys(self._names(row["suggested"]), row["suggested_confidence"])
+        return doubts
+
+    @cached_property
+    def to_check(self) -> dict[str, list[str]]:
+        """List the normalised texts that an LLM labelled, that a user did, and whose labels are doubted."""
         found = {by: [key for key, each in self.by_text.items() if each.pick == by] for by in ("llm", "feedback")}
-        return found | {"suspects": [key for key in likely_wrong if key in self.by_text and key not in checked]}
+        return found | {"suspects": list(self.doubts)}
 
     @cached_property
     def entity_types(self) -> set[str]:
@@ -100,7 +109,7 @@ class Examples:
     def present_name(self, intent: str) -> str:
         if intent in self._standing:
             return intent
-        return OUT_OF_SCOPE_LABEL if intent == self.rows.oos_label else self.history.renames.get(intent, intent)
+        return OUT_OF_SCOPE_LABEL if intent == self._oos_label else self.history.renames.get(intent, intent)
 
     def intents(self, traffic: Sequence[messages.Traffic]) -> dict[str, Intent]:
         """Sum up each intent, and last what is out of scope. The figures of merged intents are added."""
@@ -110,9 +119,8 @@ class Examples:
             for name in example.intents or [OUT_OF_SCOPE_LABEL]:
                 examples[name].append(example)
         for each in traffic:
-            answer = each.intent or OUT_OF_SCOPE_LABEL
-            for name in answer.split("#") if self.rows.row_intents else [answer]:
-                served[self.present_name(name)] += each.messages
+            for name in self._names(each.intent or OUT_OF_SCOPE_LABEL):
+                served[name] += each.messages
         scored = self.report.get("test") or self.report.get("select") or {}
         for figures in scored.get("intents", []):
             tested[self.present_name(figures["intent"])] += figures["rows"]
@@ -146,9 +154,16 @@ class Examples:
         intents = (new,) if new == OUT_OF_SCOPE_LABEL else (new, *sorted(others))
         return labels.Label(text, intents, "correction" if known else "written")
 
+    def _names(self, label: str) -> list[str]:
+        return list(map(self.present_name, separate_intents(label) if self.rows.row_intents else [label]))
+
     @cached_property
-    def _standing(self) -> set[str | None]:
-        return {*self.rows.intents, *self.rows.descriptions} - {self.rows.oos_label}
+    def _oos_label(self) -> str:
+        return self.rows.oos_label or self.report.get("settings", {}).get("oos_label") or OUT_OF_SCOPE_LABEL
+
+    @cached_property
+    def _standing(self) -> set[str]:
+        return {*self.rows.intents, *self.rows.descriptions} - {self._oos_label}
 
 
 def undo_change(run: Path, first: int, last: int) -> None:

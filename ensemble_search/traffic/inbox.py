@@ -133,13 +133,13 @@ class Inbox:
                 following = [Message(examples.by_text[key].text, "correction") for key in queues[queue][:1]]
             shown = list(again or following)[:_MOST_ON_CARD]
             self._held[person] = now + _HELD_SECONDS, shown
-            card = self._card(shown, examples, fresh, keeps_label=queue != "suspects") if shown else None
+            card = self._card(shown, examples, fresh) if shown else None
             return card, {name: len(cards) for name, cards in (picked | queues).items()}
 
     def card_of(self, text: str) -> Card:
         """Make the card on which any one text is corrected."""
         with self._lock:
-            return self._card([Message(text, "correction")], self._workspace.examples(), {}, keeps_label=True)
+            return self._card([Message(text, "correction")], self._workspace.examples(), {})
 
     def _read(self) -> tuple[Examples, dict[str, labels.Label]]:
         """Give the examples as they were last read, and the labels that people have given since."""
@@ -175,10 +175,8 @@ class Inbox:
         if picked := {each.text: each.pick for each in (quick.messages | picks.messages).values()}:
             messages.remember_picks(self._run, picked)
 
-    def _card(
-        self, shown: Sequence[Message], examples: Examples, fresh: dict[str, labels.Label], keeps_label: bool
-    ) -> Card:
-        """Suggest intents. With `keeps_label`, a label that the text already has comes first."""
+    def _card(self, shown: Sequence[Message], examples: Examples, fresh: dict[str, labels.Label]) -> Card:
+        """Suggest intents. A label that the text already has comes first."""
         classifier, texts = self._workspace.latest(), [each.text for each in shown]
         if self._suggestions is None or self._suggestions.classifier is not classifier:
             self._suggestions = Suggestions(classifier)
@@ -187,11 +185,13 @@ class Inbox:
         scores: defaultdict[str, float] = defaultdict(float)
         for name, score in self._suggestions.scores(texts, taught).items():
             scores[examples.present_name(name)] += score
+        # The model has learned a doubted label, so only the members that never saw it can offer another.
+        scores |= examples.doubts.get(normalise(texts[0]), {})
         known = examples.by_text.get(normalise(texts[0])) if len(texts) == 1 else None
         current = known.intents if known else ()
         intents = {name: "" for each in fresh.values() for name in each.intents or ()} | examples.descriptions
         options = [Option(name, scores[name], text) for name, text in (intents | {OUT_OF_SCOPE_LABEL: ""}).items()]
-        options.sort(key=lambda each: (not (keeps_label and each.intent in current), -each.share))
+        options.sort(key=lambda each: (each.intent not in current, -each.share))
 
         types = {*examples.entity_types, *(typed(span) for each in fresh.values() for span in each.entities or ())}
         # The built-in kinds are found without examples, so their entities are not offered as such.

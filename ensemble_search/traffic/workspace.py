@@ -38,8 +38,10 @@ class Workspace:
 
     def live(self) -> Classifier | None:
         release = releases.read_history(self.run).live
-        if release is None or release.id == self.latest().manifest.id:
-            return release and self.latest()
+        if release is None:
+            return None
+        if release.id == self.latest().manifest.id:
+            return self.latest()
         return self._keep("live", release.id, lambda: load_model(releases.release_folder(self.run, release.id)))
 
     def explain(self, classifier: Classifier, text: str) -> Explanation:

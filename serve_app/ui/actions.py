@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from ensemble_search.data.dataset import Description
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
-from ensemble_search.data.messages import counted, quote
+from ensemble_search.data.messages import counted, printable, quote
 from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import add_file, relabel
 from ensemble_search.run import labels, releases
@@ -162,4 +162,4 @@ def _store(request: Request, edits: Sequence[labels.Edit], message: str, if_none
         raise UserError(if_none)
     sitting = f"page {time.strftime('%Y-%m-%d')} {request.headers[PAGE_HEADER][:8]}"
     ids = labels.add(workspace_of(request).run, edits, "sitting", sitting)
-    return {"message": message, "edit": f"{ids[0]}-{ids[-1]}"}
+    return {"message": printable(message), "edit": f"{ids[0]}-{ids[-1]}"}

@@ -1,7 +1,8 @@
 """The `ui` command."""
 
+import os
+import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -33,9 +34,11 @@ def show_page(run: str, *, host: str, port: int) -> None:
         config = uvicorn.Config(
             app, ws="none", proxy_headers=False, access_log=False, log_level="error", timeout_graceful_shutdown=5
         )
+        # Uvicorn passes a signal on once its requests are done. A usual exit would abort an encoder that is picking.
+        for stop in signal.SIGINT, signal.SIGTERM:
+            signal.signal(stop, lambda *_: os._exit(0))
         print(f"The page of {run} is at {listener.url}. Ctrl-C stops it.", flush=True)
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listening])
+        uvicorn.Server(config).run([listening])
 
 
 def _run_folder(run: str) -> Path:

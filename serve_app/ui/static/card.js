@@ -33,7 +33,7 @@ function show(next) {
   if (!card) return;
   messages = card.messages.map((each) => new Message(each));
   const likely = card.options.filter((each) => each.share >= 0.5).map((each) => each.intent);
-  chosen = new Set((card.current.length && queue !== "suspects" ? card.current : likely).filter((each) => each !== OUT_OF_SCOPE));
+  chosen = new Set((card.current.length ? card.current : likely).filter((each) => each !== OUT_OF_SCOPE));
   $("#why").textContent = queue ? caption(card.messages) : "";
   root.classList.toggle("group", messages.length > 1);
   $("#messages").replaceChildren(...messages.map(messageRow));

@@ -6,6 +6,7 @@ from html import unescape
 import pytest
 from fastapi.testclient import TestClient
 
+from ensemble_search import Classifier, retrain, search
 from ensemble_search.cli import main
 from ensemble_search.planning.remembered import current_rows
 from ensemble_search.run import labels, messages, releases
@@ -13,6 +14,7 @@ from ensemble_search.traffic import retraining
 from serve_app.http.auth import TokenCheck
 from serve_app.ui.app import create_app
 from testbed.servers import free_port, wait_for
+from tests import toy, travel
 from tests.serve_tests.ui_tests.conftest import HOSTILE, PARCELS, log
 
 OURS = {"X-Ensemble-Search": "ann"}
@@ -116,6 +118,16 @@ def test_unchecked_labels_have_their_own_queue(client, run, source):
     assert next_texts(client, source) == [] and label_of(run, "fly me to the moon") == "book"
 
 
+def test_a_likely_wrong_label_is_shown_beside_the_held_out_guess_until_it_is_checked(tmp_path):
+    pairs = [*toy.rows(), ("play some music for us", "weather")]
+    search([{"text": text, "label": label} for text, label in pairs], members="tfidf", out=tmp_path)
+    client = client_of(tmp_path)
+    card = post(client, "/inbox/next", queue="suspects")["card"]
+    assert [each["intent"] for each in card["options"][:2]] == ["weather", "music"]
+    post(client, "/labels", intents=["weather"], marked=card["messages"])
+    assert next_texts(client_of(tmp_path), "suspects") == []
+
+
 def test_each_change_to_an_intent_can_be_undone_from_the_list(client, run):
     before = current_rows(run).train
     post(client, "/examples/add", intent="greet", lines=f"你好\n\n{HOSTILE}")
@@ -166,6 +178,31 @@ def test_uploads(client, run):
     assert "broken.xlsx" in put("examples", "broken.xlsx", b"PK\x03\x04 and no more")["error"]
     put("examples", "more.csv", b"text,intent\nbye now,leave\nsee you,leave\n")
     assert label_of(run, "see you") == "leave"
+
+
+def test_a_run_s_own_out_of_scope_label_is_no_intent(tmp_path):
+    rows = [{"text": text, "label": label} for text, label in toy.rows()]
+    search(rows, oos_label="weather", members="tfidf", out=tmp_path)
+    shown = re.findall(r'<a href="/intent\?[^>]*><bdi class="intent">(.*?)<', client_of(tmp_path).get("/intents").text)
+    assert shown == ["greet", "music", "Out of scope"]
+
+
+def test_a_refused_model_says_why_and_goes_live_only_by_force(client, run):
+    post(client, "/promote", model=Classifier.load(run).manifest.id)
+    post(client, "/examples/delete", texts=[each["text"] for each in travel.rows(["thanks"])])
+    worse = retrain(run).manifest.id
+    assert "lost 1 intent: thanks" in client.get("/releases").text
+    assert "lost 1 intent" in client.post("/promote", json={"model": worse}, headers=OURS).json()["error"]
+    post(client, "/promote", model=worse, force="true")
+    assert releases.read_history(run).live.id == worse
+
+
+def test_a_retraining_can_be_stopped(client, run):
+    post(client, "/retrain")
+    assert client.get("/progress").json()["running"]
+    post(client, "/retrain/stop")
+    wait_for(lambda: not retraining.progress(run).running, "the retraining to stop")
+    assert "stopped before its end" in client.get("/releases").text
 
 
 def test_a_failed_retraining_says_why_to_a_later_server(tmp_path):
