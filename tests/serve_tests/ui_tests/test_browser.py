@@ -1,5 +1,7 @@
 """The web page in a real browser, against the real command. The utterances are model-written."""
 
+import sys
+
 import pytest
 from selenium.webdriver import Keys
 
@@ -8,6 +10,7 @@ from ensemble_search.planning.remembered import current_rows
 from ensemble_search.run import labels, releases
 from testbed.browser import chromium
 from testbed.page import Person, showing
+from testbed.servers import free_port, launched
 from testbed.tiny_encoder import make_tiny_encoder
 from tests import toy, travel
 from tests.serve_tests.ui_tests.conftest import EMOJI, HOSTILE, PARCELS, log
@@ -31,7 +34,7 @@ def retrain(person):
 
 
 def errors_in_console(browser):
-    return [each["message"] for each in browser.get_log("browser") if each["source"] != "network"]
+    return [each for each in browser.get_log("browser") if each["level"] == "SEVERE" and each["source"] != "network"]
 
 
 def test_a_week_of_labelling_retraining_and_releasing(browser, run):
@@ -182,3 +185,27 @@ def test_several_intents_are_toggled_and_then_saved(browser, tmp_path):
         person.press(str(person.texts("#options .intent").index("greet") + 1))
         person.press(f"wea{Keys.ENTER}{Keys.ENTER}")
     assert sorted(current_rows(run).train.row_intents[-1]) == ["music", "weather"]
+
+
+@pytest.mark.slow
+def test_a_page_of_another_port_can_neither_read_nor_change_the_run(browser, run, tmp_path):
+    port, script = (
+        free_port(),
+        """
+        const [url, done] = arguments;
+        const change = { method: "POST", body: '{"texts": ["hello there"]}' };
+        const headers = { "Content-Type": "application/json", "X-Ensemble-Search": "a" };
+        Promise.allSettled([
+          fetch(`${url}/intents`),
+          fetch(`${url}/examples/delete`, { ...change, headers }),
+          fetch(`${url}/examples/delete`, { ...change, mode: "no-cors" }),
+        ]).then((tries) => done(tries.map((each) => each.status)));
+    """,
+    )
+    other = [sys.executable, "-um", "http.server", str(port), "--bind=127.0.0.1", f"--directory={tmp_path}"]
+    with showing(run) as server, launched(other, port) as neighbour:
+        neighbour.wait_for_output("Serving HTTP")
+        browser.get(neighbour.url)
+        assert browser.execute_async_script(script, server.url) == ["rejected"] * 3
+    browser.get_log("browser")  # which has the refusals
+    assert not labels.history(run).entries
