@@ -15,6 +15,7 @@ from serve_app.http.options import WAITING_REQUESTS, Options
 from serve_app.http.sidecar import Outcome, Reply, Sidecar
 from trainables.text import clean
 
+SENT_CHARACTERS = 4_000
 # The sidecar keeps to the time-out itself. This is for one that cannot be reached.
 _SPARE_SECONDS = 1
 
@@ -29,7 +30,15 @@ def is_unsure(prediction: Prediction, below: float = UNSURE_BELOW) -> bool:
 def question_about(prediction: Prediction, manifest: Manifest) -> Question:
     """Offer the best intents of the prediction's ranking, which holds only those that `among` allows."""
     intents = [entry["intent"] for entry in prediction["ranking"][:RANKING_LENGTH]]
-    return Question(prediction["text"], tuple(Option(each, manifest.descriptions.get(each, "")) for each in intents))
+    options = tuple(Option(each, manifest.descriptions.get(each, "")) for each in intents)
+    return Question(_excerpt(prediction), options)
+
+
+def _excerpt(prediction: Prediction) -> str:
+    """Cut a very long text to the part around its deciding passage, since an LLM is paid by the word."""
+    text, passage_start = prediction["text"], prediction["passage"]["start"] if "passage" in prediction else 0
+    start = max(0, min(passage_start - SENT_CHARACTERS // 2, len(text) - SENT_CHARACTERS))
+    return text[start : start + SENT_CHARACTERS]
 
 
 def overruled(prediction: Prediction, intent: str | None, manifest: Manifest) -> Prediction:

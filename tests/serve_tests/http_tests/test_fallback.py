@@ -5,7 +5,7 @@ import pytest
 from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.model.dialogue import NO_STATE, DialogueState
 from ensemble_search.model.folder import verify
-from ensemble_search.model.policy import UNSURE_BELOW
+from ensemble_search.model.policy import SENT_CHARACTERS, UNSURE_BELOW
 from serve_app.http.fallback import is_unsure, overruled, question_about, rows_to_hand_on
 from trainables.objective import SeveralIntents
 
@@ -48,6 +48,13 @@ def test_the_shortlist_has_the_ten_best_intents_and_their_descriptions(manifest)
     options = question_about(predicted(ranking=ranking), described).options
     assert [(each.intent, each.description) for each in options[:2]] == [("0", ""), ("1", "The second")]
     assert len(options) == 10
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 20_000), (10_000, 10_000), (20_000, 0), (3_000, 100)])
+def test_of_a_very_long_text_only_the_part_around_its_passage_is_sent(manifest, before, after):
+    text = f"{'a' * before}play{'z' * after}"
+    sent = question_about(predicted(text=text, passage={"start": before, "end": before + 4}), manifest).text
+    assert "play" in sent and len(sent) == min(len(text), SENT_CHARACTERS)
 
 
 def test_a_multi_label_answer_becomes_the_llms_one_intent(manifest):
