@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from ensemble_search import Classifier, search
 from ensemble_search.errors import UserError
+from ensemble_search.model.classifier import decide
 from ensemble_search.reselect import select
 from ensemble_search.run.folder import Run
 from ensemble_search.run.shipping import sample_texts
@@ -72,9 +73,9 @@ def test_the_model_answers_as_the_search_scored(finished):
     shipped = [each.model_copy(update={"folds": (each.shipped,)}) for each in stored.members]
     shipped = [each for each in shipped if each.entry.name in classifier.members]
     decision = load_pool(run, shipped, intents, stored.objective).decide(classifier.manifest.policy)
-    predictions = classifier.predict(run.logits(shipped[0].shipped, intents).texts)
-    assert [each["intent"] for each in predictions] == [intents[best] for best in decision.best]
-    np.testing.assert_allclose([each["confidence"] for each in predictions], decision.confidence, atol=1e-4)
+    served = decide(classifier, run.logits(shipped[0].shipped, intents).texts)
+    assert (served.best == decision.best).all()
+    np.testing.assert_allclose(served.confidence, decision.confidence, atol=1e-4)
     assert "rare" in intents
 
     guesses = classifier.predict([text for text, _ in TEST])

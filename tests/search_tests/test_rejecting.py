@@ -65,6 +65,12 @@ def test_with_no_flag_it_rejects_gibberish_loses_few_right_answers_and_says_so(p
     assert "traffic" not in report(folder / "run")
 
 
+def test_rows_that_are_near_copies_do_not_make_every_other_wording_a_stranger(tmp_path):
+    classifier = searched(tmp_path, toy.rows())
+    texts = ["could it rain on friday", "play my favourite song", GIBBERISH]
+    assert [each["intent"] for each in classifier.predict(texts)] == ["weather", "music", None]
+
+
 def test_a_rate_of_0_and_the_paper_preset_reject_nothing(tmp_path):
     assert intent_of(searched(tmp_path, noisy_rows(60), reject_rate=0), GIBBERISH)
     settings, config = with_defaults(Settings(tmp_path / "train.csv", preset="paper"))

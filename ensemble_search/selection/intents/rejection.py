@@ -18,6 +18,14 @@ That allowance is for small data, whose shipped model knows far more texts than 
 """
 _CERTAINTY_SHARE = 0.5
 """Unless it is told otherwise, certainty counts for so much beside familiarity, each by its own spread."""
+_NEAR_COPY = 0.75
+"""A row is a near copy of a training row from here up, on a scale from 0 for a stranger to 1 for the closest rows."""
+_COPIED_SHARES, _HIGHEST_THRESHOLDS = (0.5, 0.85), (0.4, 0.1)
+"""The highest threshold on that scale, by the share of rows that are near copies."""
+_STRANGER_CLOSENESS = 0.5
+"""The top logit that a member which measures closeness gives an unrelated text."""
+_STRANGER_LEAD = 0.12
+"""Any other member puts it this share of the way from a row's best wrong intent to its best."""
 _SHARES = np.linspace(0, 1, 101)
 
 
@@ -55,6 +63,8 @@ def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
     Out-of-scope rows raise the threshold if that tells them better from the rest, and never lower it.
     """
     assert stage.detector
+    if detector := _detector_for_near_copies(pool, stage.detector):
+        return stage.model_copy(update={"detector": detector})
     views = pool.view(stage.rule), pool.view(stage.rule, outside=True)
     inside, outside = (stage.detector.score(pool.tops(bool(side)), view.confidence) for side, view in enumerate(views))
     weight = _CERTAINTY_SHARE * inside.std() / max(1.0, log_odds(views[0].certainty).std())
@@ -66,6 +76,30 @@ def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
     threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in rates)
     detector = stage.detector.model_copy(update={"threshold": threshold, "certainty_weight": float(weight)})
     return stage.model_copy(update={"detector": detector})
+
+
+def _detector_for_near_copies(pool: Pool, detector: Detector) -> Detector | None:
+    """Place the threshold by how unrelated texts score, if most rows are near copies of one another.
+
+    Such rows, as from templates, all look far more familiar and sure than any real user's text will.
+    """
+    sample = np.arange(len(pool.gold))[:: 1 + len(pool.gold) // 1000]
+    has_intent = pool.objective.indicators(pool.gold[sample], pool.intents)
+    scores, stranger = np.zeros(len(pool.gold)), 0.0
+    for member, weight in detector.weights.items():
+        scores += weight * pool.tops()[member][:, 0]
+        if pool.entry[member].closeness and pool.objective.competing:
+            stranger += weight * _STRANGER_CLOSENESS
+        else:
+            logits = pool.logits[member][sample]
+            rivals = np.where(has_intent, logits.min(), logits).max(axis=1)
+            stranger += weight * float(np.median(rivals + _STRANGER_LEAD * (logits.max(axis=1) - rivals)))
+    span = np.quantile(scores, 0.95) - stranger
+    copied = np.mean(scores - stranger > _NEAR_COPY * span)
+    threshold = float(stranger + span * np.interp(copied, _COPIED_SHARES, _HIGHEST_THRESHOLDS))
+    if span <= 0 or copied < _COPIED_SHARES[0] or np.mean(scores < threshold) > _LOST:
+        return None
+    return Detector(weights=detector.weights, confidence_weight=0.0, threshold=threshold)
 
 
 def with_familiarity(pool: Pool, policy: Policy, allowed: Sequence[str]) -> Policy:
