@@ -5,8 +5,8 @@ import pytest
 from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.model.dialogue import NO_STATE, DialogueState
 from ensemble_search.model.folder import verify
-from ensemble_search.model.policy import SENT_CHARACTERS, UNSURE_BELOW
-from serve_app.http.fallback import is_unsure, overruled, question_about, rows_to_hand_on
+from ensemble_search.model.policy import UNSURE_BELOW
+from serve_app.http.fallback import SENT_CHARACTERS, is_unsure, overruled, question_about, rows_to_hand_on
 from trainables.objective import SeveralIntents
 
 

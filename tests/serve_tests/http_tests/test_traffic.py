@@ -16,7 +16,7 @@ import pytest
 from ensemble_search import search
 from ensemble_search.model.folder import verify
 from ensemble_search.run import labels, messages
-from ensemble_search.run.database import DATABASE
+from ensemble_search.run.database import DATABASE, reading
 from serve_app.http.options import WAITING_REQUESTS
 from testbed.llm import Raw, mock_llm
 from testbed.servers import put_in_place, rewritten, serving, wait_for
@@ -72,7 +72,9 @@ def predict(bot, text, **more):
 
 
 def logged(run):
-    return {message.text: message for message in messages.latest(run, 1000)}
+    with reading(run) as db:
+        found = db.execute("SELECT time, model, text, intent, confidence, source FROM messages ORDER BY id")
+        return {row[2]: messages.Message(*row) for row in found}
 
 
 def wait_for_log(bot, text):
