@@ -38,7 +38,8 @@ lint: install
 browser:
 	@if command -v chromedriver > /dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && [ -f /etc/debian_version ]; then \
-	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium chromium-driver > /dev/null; \
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium chromium-driver > /dev/null \
+	|| echo "Chromium was not installed, so the tests in a browser are skipped."; \
 	else echo "Install Chromium and its chromedriver, or the tests in a browser are skipped."; fi
 
 test: lint browser
