@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import regex
@@ -17,6 +18,9 @@ _CODE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8})*")
 # Below this share, the multilingual encoder would lose more in the main language than it gains in the other.
 _LEAST_SHARE = 0.03
 _LEAST_TEXTS = 3
+_COMMON_SHARE = 0.1
+_TAUGHT_RATIO = 0.2
+"""Members can learn a language from the rows if it has at least this many for each one in the main language."""
 _SAMPLE = 5000
 _UNREADABLE = regex.compile(r"\p{C}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -53,7 +57,7 @@ class Languages:
     codes: tuple[str, ...]
     """Those of `--language`, then the others that were found."""
     untaught: tuple[str, ...]
-    """Those that few or no labelled rows are in."""
+    """Those that were asked for or are common in the traffic, and that few or no labelled rows are in."""
     group: Language
     """Picks the default encoders."""
 
@@ -62,15 +66,22 @@ class Languages:
         """Go by `--language` and all the texts. Added rows are looked at apart too, as they stand for traffic."""
         rows = known.texts
         added = [text for text, pick in zip(rows, known.picks, strict=False) if pick != "given"]
-        guessed = detect_language(rows)
+        guessed, taught = detect_language(rows), language_shares(rows)
         if guessed == "other" and "description" in known.picks and _is_english_as_a_whole(known, logs):
             guessed = "en"
-        taught = list(dict.fromkeys([*([] if guessed == "other" else [guessed]), *language_shares(rows)]))
-        found = dict.fromkeys([*taught, *language_shares(added), *language_shares(logs)])
+        if guessed != "other":
+            taught = {guessed: max(0.5, taught.get(guessed, 0))} | taught
+        elif len(asked) == 1 and _base(asked[0]) not in ("en", "zh"):
+            taught |= {_base(asked[0]): 1.0}  # the detector may take it for a close relative
+        traffic = [language_shares(added), language_shares(logs)]
+        found = dict.fromkeys(chain(taught, *traffic))
         codes = (*asked, *(code for code in found if code not in map(_base, asked)))
         bases = list(dict.fromkeys(map(_base, codes)))
         # Rows that are too few or too short to tell are taken to be in the first language.
-        untaught = tuple(code for code in bases if code not in (taught or bases[:1]))
+        taught = taught or dict.fromkeys(bases[:1], 1.0)
+        common = [code for shares in traffic for code, share in shares.items() if share >= _COMMON_SHARE]
+        wanted = dict.fromkeys([*map(_base, asked), *common])
+        untaught = tuple(code for code in wanted if taught.get(code, 0) < _TAUGHT_RATIO * max(taught.values()))
         group: Language = "other"
         if bases == ["en"] and (asked or guessed == "en"):
             group = "en"

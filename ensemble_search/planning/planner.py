@@ -16,6 +16,7 @@ from ensemble_search.planning import described
 from ensemble_search.planning.config import Config, read_config
 from ensemble_search.planning.excerpts import with_excerpts
 from ensemble_search.planning.inputs import Data
+from ensemble_search.planning.languages import across_languages, without_monolingual
 from ensemble_search.planning.plan import Plan
 from ensemble_search.planning.presets import PRESETS, Preset
 from ensemble_search.planning.rounds import Round, plan_rounds, unused_settings
@@ -66,7 +67,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     if len(rows.intents) == 1 and not splits.train.has_rows_without_intent:
         preset = _preset_for_one_intent(preset, settings, rows.intents[0], entities)
 
-    rounds = plan_rounds(preset, settings.members, config, language, has_spans, rows.objective)
+    members_config = across_languages(config, languages)
+    rounds = plan_rounds(preset, settings.members, members_config, language, has_spans, rows.objective)
     notes = list(data.added.notes)
     if taught := known.picks.count("llm"):
         notes.append(
@@ -74,9 +76,10 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         )
     if is_day_one:
         only_nearest = not described.has_examples(known, len(data.unlabelled.texts))
-        rounds = [described.small_heads(config, language, only_nearest=only_nearest)]
+        rounds = [described.small_heads(members_config, language, only_nearest=only_nearest)]
         if settings.members or settings.preset != "fast" or settings.mlflow or known.entity_types:
             notes.append("Until more rows are labelled, nothing is chosen, tuned or tracked, and no entity is learned.")
+    rounds = without_monolingual(rounds, languages, are_named=bool(settings.members), notes=notes)
     rounds = _without_unsuited(rounds, rows.objective, notes)
     if has_spans and data.added.unmarked:
         notes.append("Added rows from a file that marks no entities teach intents only, and are kept from the taggers.")

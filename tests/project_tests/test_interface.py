@@ -65,7 +65,7 @@ FAMILIES = {
     "l-mixed": f"{WORDS} hidden adversarial virtual entropy perturbation",
     "ciba": f"{WORDS} query_factor query_label label_factor categories literal_loss bert filters hidden",
     "tfidf": "words characters c",
-    "frozen": "encoder head whitening c sharpness ridge centres",
+    "frozen": "encoder head layers whitening c sharpness ridge centres",
     "finetuned": "encoder scale schedule",
 }
 

@@ -19,21 +19,23 @@ _EVEN_ROWS = 30
 class EmbeddedRows:
     """A task's training rows and its intents' names, as centred vectors."""
 
-    def __init__(self, task: Task, encoder: str) -> None:
+    def __init__(self, task: Task, encoder: str, first_column: int = 0) -> None:
         rows = with_intent_phrases(task)
         self.texts: Sequence[str] = rows.texts
         self.labels, self.objective = rows.labels, task.objective
         self.indicators = sparse_indicators(task, rows)
         self.names = len(rows.texts) - len(task.train.texts)
         """So many of the last rows are intents' names."""
-        vectors = task.encoders.embed(encoder, rows.texts)
+        vectors = task.encoders.embed(encoder, rows.texts)[:, first_column:]
         self.origin: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.vectors = vectors - self.origin
         self.weights = rows.row_weights
         self.outside = task.outside or LabelledTexts([], rows.labels[:0])
         """The out-of-scope rows. They are no part of the other fields, and so shape no axis."""
         self.outside_vectors = (
-            task.encoders.embed(encoder, self.outside.texts) - self.origin if task.outside else vectors[:0].copy()
+            task.encoders.embed(encoder, self.outside.texts)[:, first_column:] - self.origin
+            if task.outside
+            else vectors[:0].copy()
         )
         self.rows_per_intent = np.bincount(self.indicators.indices, minlength=len(task.intents))
 

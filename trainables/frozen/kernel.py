@@ -119,7 +119,7 @@ class KernelHead:
         return own + (self.words.multiply_adds if self.words else 0)
 
     def logits(self, vectors: Floats, texts: Sequence[str]) -> Floats:
-        points = unit((vectors - self.origin) @ self.axes)[:, : self.centres.shape[1]]
+        points = unit((vectors[:, -len(self.origin) :] - self.origin) @ self.axes)[:, : self.centres.shape[1]]
         cosines = points @ self.centres.T  # (texts, centres)
         inside = len(self.centres) - self.outside
         nearest, nearest_outside = cosines[:, :inside].max(axis=1), cosines[:, inside:].max(axis=1, initial=0)

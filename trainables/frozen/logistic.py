@@ -48,7 +48,7 @@ class LogisticHead:
         return sum(array.size for array in vars(self).values())
 
     def logits(self, vectors: Floats, texts: object) -> Floats:
-        return (vectors - self.origin) @ self.weights + self.bias
+        return (vectors[:, -len(self.origin) :] - self.origin) @ self.weights + self.bias
 
 
 def _regression(points: Floats, variances: Floats, data: EmbeddedRows, c: float) -> tuple[Floats, Floats]:

@@ -27,6 +27,8 @@ class FrozenRecipe(Recipe):
     family: Literal["frozen"] = "frozen"
     encoder: str = Field(min_length=1)
     head: Literal["logistic", "kernel", "nearest"] = "logistic"
+    layers: Literal["both", "last"] = "both"
+    """Whether a logistic or kernel head reads the encoder's middle layer too, which tells how a text is worded."""
     whitening: float = Field(1.0, gt=0, le=100)
     """How much the directions in which one intent's rows vary are played down."""
     c: float = Field(20.0, gt=0)
@@ -42,7 +44,8 @@ class FrozenRecipe(Recipe):
     reads_vectors: ClassVar[bool] = True
 
     def fit(self, task: Task) -> Member:
-        data = EmbeddedRows(task, self.encoder)
+        skips_middle = self.layers == "last" and self.head != "nearest"
+        data = EmbeddedRows(task, self.encoder, task.encoders.width(self.encoder) if skips_middle else 0)
         if self.head == "nearest":
             return FrozenMember(self.encoder, task.encoders, NearestHead.fit(data, task.encoders.width(self.encoder)))
         shrinkage = _SHRINKAGE[self.head] / self.whitening

@@ -175,6 +175,8 @@ def _former_study(inputs: Fields) -> list[object]:
 
 
 def _former_recipe(recipe: Fields) -> Fields:
+    if recipe["family"] == "frozen":
+        recipe = _without({"layers": "both"}, recipe)
     if recipe["family"] in _REVISED_FAMILIES:
         return recipe | {"revision": 2}
     return _hashed_recipe(recipe)
