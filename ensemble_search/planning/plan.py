@@ -82,6 +82,7 @@ class Plan:
             max_disagreement=self.config.max_disagreement if has_cascade else None,
             rejects=by_default if rate is None else rate > 0,
             reject_rate=rate,
+            across_languages=bool(self.languages.untaught),
             metric=self.settings.metric,
             described=() if self.data.logs else self.data.described,  # the logs give them rows
             traffic=tuple(rows.places(np.flatnonzero(picked(self.known, TRAFFIC))[-_MOST_TRAFFIC:]).tolist()),

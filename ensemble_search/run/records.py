@@ -91,6 +91,8 @@ class SelectionSettings(Frozen):
     """The cascade's bound, as a share of the select rows. None builds no cascade."""
     rejects: bool = False
     reject_rate: float | None = None
+    across_languages: bool = False
+    """Whether the model also serves a language that the rows do not show."""
     metric: MetricName | None = None
     traffic: tuple[int, ...] = ()
     """The rows that stand for real traffic, by their places among the held-out rows, taken fold after fold."""

@@ -133,7 +133,9 @@ def _before_traffic(pool: Pool, rule: Mean | Vote, allowed: Sequence[str], terms
         return pool.policy(Stage(rule=rule))
     members = detector_members(pool, rule, allowed, may_add_encoder=True)
     stage = Stage(rule=rule, detector=fit_detector(pool, rule, members, terms.reject_rate))
-    return pool.policy(with_default_threshold(pool, stage) if terms.reject_rate is None else stage)
+    if terms.reject_rate is None:
+        stage = with_default_threshold(pool, stage, across_languages=terms.across_languages)
+    return pool.policy(stage)
 
 
 def _traffic(pool: Pool, policy: Policy, terms: SelectionSettings) -> Traffic | None:

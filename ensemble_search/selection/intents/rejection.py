@@ -11,6 +11,8 @@ from trainables.logistic import fit_logistic
 _CONFIDENCE_SHARE = 0.15
 _PRIOR_ROWS = 20
 _MOST_REJECTED = 0.1
+_MOST_REJECTED_ACROSS_LANGUAGES = 0.03
+"""A text in another language lands less close to the rows, and is rejected two or three times as often as they are."""
 _LOST = 0.018
 """Unless it is told otherwise, a model gives up this share of right answers, and one standard error more.
 
@@ -57,7 +59,7 @@ def fit_detector(pool: Pool, rule: Mean | Vote, members: Sequence[str], rate: fl
     )
 
 
-def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
+def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool = False) -> Stage:
     """Make a stage reject the texts that are least familiar and least sure, as far as that loses few right answers.
 
     Out-of-scope rows raise the threshold if that tells them better from the rest, and never lower it.
@@ -71,7 +73,8 @@ def with_default_threshold(pool: Pool, stage: Stage) -> Stage:
     inside, outside = inside + weight * log_odds(views[0].certainty), outside + weight * log_odds(views[1].certainty)
     won, possible = pool.objective.tallies(views[0].guesses, pool.gold)
     lost = won[inside.argsort()].cumsum() / max(1, possible.sum())
-    rate = float(np.clip(np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))), _LOST, _MOST_REJECTED))
+    most = _MOST_REJECTED_ACROSS_LANGUAGES if across_languages else _MOST_REJECTED
+    rate = float(np.clip(np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))), _LOST, most))
     rates = [rate, None] if len(outside) else [rate]
     threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in rates)
     detector = stage.detector.model_copy(update={"threshold": threshold, "certainty_weight": float(weight)})
