@@ -35,13 +35,14 @@ _SENTENCE_END = regex.compile(
 _LINE = regex.compile(r"[^\S\n]*+(?P<marks>(?:>[^\S\n]*+)*+)(?P<text>[^\n]*)\n?")
 _LINE_BREAK = regex.compile(r"\n[>\s]*")
 _HEADER = r"(?:from|de|von|van|da|od|от|发件人|寄件者|差出人) ?[:：]"
+_SECOND_HEADER = r"(?:sent|date|subject|envoyé|gesendet|enviado|inviato|verzonden|发送时间|日期|主题) ?[:：]"
 _QUOTE_OPENING = regex.compile(
     # "On 4 May, Ann wrote:", which may be wrapped, or have lost the line breaks around it.
     r"(?:^|(?<=[.!?。] ))(?:on|le|am|el|il|em|op|den|在|于)(?=\W|\d)(?=[^\n]{0,30}\d)(?:[^\n]|\n(?!\n)){4,160}?"
     r"(?:wrote|écrit|schrieb|escribió|scritto|escreveu|schreef|skrev|写道|寫道)[^\n:：]{0,80}[:：]"
     r"|^[^\n]{1,120}(?:wrote|writes|写道)[:：] *$"
     r"|-{2,8} ?(?:original|forwarded|ursprüngliche|message d'origine|mensaje original|原始邮件)[^\n-]{0,30}-{2,8}"
-    rf"|^(?:_{{8,80}}\n)?{_HEADER}[^\n]{{1,200}}\n[\p{{L}} ]{{2,15}}[:：]",
+    rf"|^(?:_{{8,80}}\n)?{_HEADER}(?:[^\n@]{{1,200}}@|[^\n]{{1,200}}\n{_SECOND_HEADER})",
     regex.IGNORECASE | regex.MULTILINE,
 )
 _HEADER_LINE = regex.compile(rf"{_HEADER}|(?:to|cc|date|sent):", regex.IGNORECASE)
@@ -73,14 +74,14 @@ class Passage(NamedTuple):
 
 def is_long(text: str) -> bool:
     """Say whether a clean text is read by passages: it has many words, is laid out as a letter, or quotes another."""
-    has_lines = "\n" in text
-    if len(text) <= _SHORTEST_LONG_TEXT and not has_lines:
+    may_quote = "\n" in text or ":" in text or "：" in text
+    if len(text) <= _SHORTEST_LONG_TEXT and not may_quote:
         return False
-    if len(text) > MAX_CHARACTERS or "\n>" in text or (has_lines and text[0] == ">"):
+    if len(text) > MAX_CHARACTERS or "\n>" in text or ("\n" in text and text[0] == ">"):
         return True
     words = len(text.split()) if text.isascii() else len(_WORD.findall(text)) * 4 // 3
     is_letter = words > _MOST_WORDS_IN_LINES and text.count("\n") > 1
-    return words > MOST_WORDS or is_letter or ((":" in text or "：" in text) and _quote_start(text) < len(text))
+    return words > MOST_WORDS or is_letter or (may_quote and _quote_start(text) < len(text))
 
 
 def passages(text: str, piece_words: int = _WORDS_PER_PIECE) -> list[Passage]:

@@ -25,6 +25,8 @@ _CHANCE_LOG_RATIO = 0.3
 _SHARPNESS = 12.0
 _PENALTY, _STEPS = 0.5, 30
 _FEW_ROWS = 20
+_LEEWAY = 1.1
+"""A text is read whole unless that makes so many times the errors of reading its best passages."""
 _MOST_PASSAGES, _MARGIN = 3, 1.0
 
 
@@ -48,7 +50,7 @@ def with_excerpts(rows: Rows, logs: Sequence[str]) -> tuple[Rows, PassagePooling
     by_text = [(texts[row], found, relevance[some]) for row, found, some in corpus.long_texts()]
     focused = {each[0]: _focused_excerpt(*each, several=not rows.objective.competing) for each in by_text}
     spread = {each[0]: spread_excerpt(*each).text for each in by_text}
-    is_spread = len(learned) >= _FEW_ROWS and corpus.hits(spread, learned) > corpus.hits(focused, learned)
+    is_spread = len(learned) >= _FEW_ROWS and corpus.misses(spread, learned) < _LEEWAY * corpus.misses(focused, learned)
 
     weights = corpus.fit(targets, learned).round(3)
     kept = [at for at in np.argsort(-np.abs(weights), kind="stable")[:_MOST_WORDS_KEPT].tolist() if weights[at]]
@@ -124,16 +126,16 @@ class _Corpus:
         start = np.zeros(len(self.columns))
         return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x
 
-    def hits(self, excerpts: dict[str, str], rows: Ints) -> int:
-        """Count how many of these rows' intents the words of their excerpts find, out of fold."""
+    def misses(self, excerpts: dict[str, str], rows: Ints) -> int:
+        """Count how many of these rows' intents the words of their excerpts miss, out of fold."""
         words = self._as_rows([units(excerpts.get(text, text)) for text in self._texts])
-        hits = 0
+        misses = 0
         for fold in range(_FOLDS):
             own = rows[self.folds[rows] == fold]
             scores = (words[own] @ self._word_scores(words.sign(), self.folds != fold)).toarray()
             ranks, wanted = (-scores).argsort(axis=1).argsort(axis=1), self.labels[own].toarray()
-            hits += int(wanted[ranks < wanted.sum(axis=1, keepdims=True)].sum())
-        return hits
+            misses += int(wanted[ranks >= wanted.sum(axis=1, keepdims=True)].sum())
+        return misses
 
     def _word_scores(self, has_word: Sparse, usable: Flags) -> Sparse:
         """Score how far each word speaks for each intent in the usable texts, (words, intents)."""

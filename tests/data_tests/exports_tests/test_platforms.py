@@ -365,6 +365,11 @@ def test_language_picks_rows_and_lists(tmp_path, language):
     assert "left out 1 intent with no examples: 'book'" in warned(dataset)
 
 
+def test_several_languages_are_read_together(tmp_path):
+    english, german = (from_zip(tmp_path, GERMAN, language=code).texts for code in ("en", "de"))
+    assert from_zip(tmp_path, GERMAN, language="en,fr,de,de-AT").texts == english + german
+
+
 def test_a_language_that_is_not_there_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"no utterances in --language 'fr'\. Its languages: de, en\."):
         from_zip(tmp_path, GERMAN, language="fr")
