@@ -2,12 +2,27 @@
 
 import numpy as np
 
+from ensemble_search.traffic.guesses import LogGuesses
 from trainables.arrays import Floats, Ints
 from trainables.encoders.pooling import unit
 
 _CANDIDATES_PER_PICK = 5
+_BORDER_WIDTH = 0.1
+"""About this share of the texts, on each side of the rejection's threshold, could well belong on the other."""
 _ROUNDS = 8
 _BLOCK = 1024
+
+
+def margin_as_served(guesses: LogGuesses) -> Floats:
+    """Give each text's margin between its two best intents, or between an answer and a rejection if that is less.
+
+    Which intent a surely rejected text is nearest to matters little, though the model doubts that most of all.
+    """
+    if not guesses.rejected.any():
+        return guesses.margin
+    ranks = np.lexsort((guesses.confidence, guesses.familiarity, ~guesses.rejected)).argsort() / len(guesses.margin)
+    answered = 1 / (1 + np.exp((guesses.rejected.mean() - ranks) / _BORDER_WIDTH))
+    return np.minimum(np.abs(2 * answered - 1), 1 - answered * (1 - guesses.margin)).astype(np.float32)
 
 
 def pick(vectors: Floats, margin: Floats, counts: Ints, wanted: int) -> Ints:

@@ -17,7 +17,7 @@ from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.seen import SeenTexts, hashed
 from ensemble_search.traffic.groups import Group, find_groups
 from ensemble_search.traffic.guesses import LogGuesses, guess
-from ensemble_search.traffic.picking import pick
+from ensemble_search.traffic.picking import margin_as_served, pick
 from trainables.arrays import Flags
 
 RANDOM_SHARE = 1 / 3
@@ -90,7 +90,8 @@ def review(
     typical = [int(group.rows[0]) for group in groups[: min(GROUPS_SHOWN, wanted // _ROWS_PER_GROUP_ROW)]]
     typical = [row for row in typical if free[row]]
     others = np.setdiff1d(np.flatnonzero(free), typical)
-    hard = others[pick(guesses.vectors[others], guesses.margin[others], counts[others], wanted - len(typical))]
+    margin = margin_as_served(guesses)
+    hard = others[pick(guesses.vectors[others], margin[others], counts[others], wanted - len(typical))]
 
     places = {row: place for place, group in enumerate(groups, 1) for row in group.rows.tolist()}
     policy, is_random = manifest.policy, set(drawn)
