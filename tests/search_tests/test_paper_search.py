@@ -54,7 +54,7 @@ def test_36_trainings_and_4083_ensembles(finished):
     assert len({frozenset(each["members"]) for each in ensembles}) == len(ensembles) == 4083
     assert all(each["size"] == len(each["members"]) >= 2 for each in ensembles)
     kinds = {path.suffix for path in finished.rglob("[!.]*") if path.is_file()}
-    assert kinds == {".json", ".arrow", ".parquet", ".safetensors", ".html", ".csv", ".md"}
+    assert kinds == {".json", ".arrow", ".parquet", ".safetensors", ".html", ".csv", ".md", ".sqlite"}
 
 
 def test_the_winner_and_the_best_single_member_alone_are_refitted_on_every_row(finished):
@@ -78,8 +78,8 @@ def test_the_model_answers_as_the_search_scored(finished):
     np.testing.assert_allclose(served.confidence, decision.confidence, atol=1e-4)
     assert "rare" in intents
 
-    guesses = classifier.predict([text for text, _ in TEST])
-    right = sum(guess["intent"] == label for guess, (_, label) in zip(guesses, TEST, strict=True))
+    guesses = decide(classifier, [text for text, _ in TEST]).best
+    right = sum(intents[guess] == label for guess, (_, label) in zip(guesses, TEST, strict=True))
     assert report(finished)["headline"]["accuracy"] == pytest.approx(right / len(TEST))
     assert right / len(TEST) > 0.7
     assert any("unseen" in warning for warning in report(finished)["warnings"])
@@ -141,13 +141,14 @@ def test_logits_of_other_intents_or_rows_are_refused(finished):
 def test_select_keeps_to_a_size_or_says_what_comes_closest(copy):
     members = [path.parent for path in copy.glob("jobs/*/member/weights.safetensors")]
     smallest = min(sum(file.stat().st_size for file in member.iterdir()) for member in members) / 1e6
+    limit = smallest * 1.9 + len(Classifier.load(copy).manifest.pinned.model_dump_json()) / 1e6
     with Run.locked(copy) as run:
         select(run, None, None, copy / "same")
-        chosen = select(run, None, smallest * 1.9, copy / "small")
+        chosen = select(run, None, limit, copy / "small")
         with pytest.raises(UserError, match=r"No model of this run keeps to the limits. The closest is \w+-\d: "):
             select(run, None, smallest / 2, copy / "none")
         texts = sample_texts(run, run.record().finished)
     assert Classifier.load(copy / "same").predict(texts) == Classifier.load(copy).predict(texts)
     assert len(chosen.option.policy.members) == 1
-    assert sum(path.stat().st_size for path in (copy / "small").rglob("*") if path.is_file()) <= smallest * 1.9e6
+    assert sum(path.stat().st_size for path in (copy / "small").rglob("*") if path.is_file()) <= limit * 1e6
     assert not (copy / "none").exists()
