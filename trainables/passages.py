@@ -26,10 +26,15 @@ _BY_LETTER = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
     rf"[{_BY_SYLLABLE}]{{1,2}}|(?:[{_BY_LETTER}]\p{{M}}{{0,3}}){{1,4}}|[^\s{_BY_SYLLABLE}{_BY_LETTER}]{{1,24}}"
 )
+_OPENERS = "The|My|We|Our|It|This|There|Please|Thanks?|Sorry|Can|Could|How|What|Why|Is|Do"
+_BEFORE_I = (
+    "and|but|or|so|if|when|where|why|how|what|which|who|that|because|since|as|while|after|before|until|though|although|"
+    "once|then|now|am|was|do|did|have|had|can|could|will|would|shall|should|may|must|[a-z]+n['’]?t|think|know|said|sure"
+)
 _SENTENCE_END = regex.compile(
     r"""(?<!\b(?:mrs?|ms|dr|st|no|nr|vs|e\.g|i\.e|\p{L}))[.…]["')”’]?(?=\s)|[!?؟।]["')”’]?(?=\s)|[。！？；][”’）」]?"""
     # A full stop that was left out.
-    r"|(?-i:(?<=[\p{Ll}\d])(?=\s(?:The|My|We|Our|It|This|There|Please|Thanks?|Sorry|Can|Could|How|What|Why|Is|Do)\s))",
+    rf"|(?-i:(?<=[\p{{Ll}}\d])(?=\s(?:{_OPENERS})\s))|(?<=\p{{L}})(?=\s(?-i:I)[\s'’])(?<!\b(?:{_BEFORE_I}))",
     regex.IGNORECASE,
 )
 _LINE = regex.compile(r"[^\S\n]*+(?P<marks>(?:>[^\S\n]*+)*+)(?P<text>[^\n]*)\n?")

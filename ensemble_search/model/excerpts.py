@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from trainables.arrays import Flags
@@ -15,8 +16,15 @@ from trainables.value import Frozen
 Scores = NDArray[np.float64]
 """In units of log-odds. Only their differences within a text count."""
 
-ZONE_SCORES: dict[Zone, float] = {"body": 0.0, "signature": -2.5, "quote": -3.5}
+_ZONE_SCORES: dict[Zone, float] = {"body": 0.0, "signature": -3.5, "quote": -5.0}
 """A quoted request wins only over a body that is unlike all the training rows."""
+_ASKING_SCORE = 1.2
+_ASKS = regex.compile(
+    r"[?？؟请吗]|怎么|n['’]t\b|\b(?:please|help|need|want|not|cannot|c(?:an|ould) you)\b"
+    r"|^(?:what|why|how|where|when|which|can|could|is|are|do|does|will|would)\b",
+    regex.IGNORECASE,
+)
+"""The signs of a question, a wish or a complaint."""
 
 _FULL_WORDS = 8
 _BREVITY = 0.5
@@ -51,8 +59,9 @@ class PassagePooling(Frozen):
     """Whether the intent shows all through a text, so that as much of it as fits is read."""
 
     def relevance(self, text: str, found: Sequence[Passage]) -> Scores:
-        """Score passages by where they stand and by their words."""
-        scores = np.array([ZONE_SCORES[each.zone] for each in found])
+        """Score passages by where they stand, by whether they ask for something, and by their words."""
+        asks = np.array([bool(_ASKS.search(text[each.start : each.end])) for each in found])
+        scores = np.array([_ZONE_SCORES[each.zone] for each in found]) + _ASKING_SCORE * asks
         for position, each in enumerate(found if self.words else ()):
             if words := dict.fromkeys(units(text[each.start : each.end])):
                 scores[position] += sum(self.words.get(word, 0.0) for word in words) / math.sqrt(len(words))
@@ -112,7 +121,7 @@ def _opening(found: Sequence[Passage]) -> list[int]:
 def _fitting(order: Sequence[int], found: Sequence[Passage]) -> list[int]:
     """Take passages in this order for as long as a member can read them all, and at least one."""
     lengths = np.cumsum([found[at].end - found[at].start + 1 for at in order])
-    return list(order[: max(1, np.count_nonzero(lengths <= MAX_CHARACTERS))])
+    return list(order[: max(1, int((lengths <= MAX_CHARACTERS).sum()))])
 
 
 def _further_requests(

@@ -12,7 +12,7 @@ from itertools import chain
 import numpy as np
 
 from ensemble_search.data.splits import Rows
-from ensemble_search.model.excerpts import ZONE_SCORES, PassagePooling, Scores, spread_excerpt
+from ensemble_search.model.excerpts import PassagePooling, Scores, spread_excerpt
 from trainables.arrays import Flags, Ints, Sparse
 from trainables.passages import Passage, is_long, joined_text, passages
 from trainables.text import units
@@ -42,7 +42,7 @@ def with_excerpts(rows: Rows, logs: Sequence[str]) -> tuple[Rows, PassagePooling
 
     targets, surest = corpus.intent_evidence()
     # Few long rows teach little, so what their passages share with any intent's rows counts too.
-    relevance = corpus.zones + surest * _SHARPNESS * _FEW_ROWS / (_FEW_ROWS + len(labelled) ** 2 / _FEW_ROWS)
+    relevance = corpus.priors + surest * _SHARPNESS * _FEW_ROWS / (_FEW_ROWS + len(labelled) ** 2 / _FEW_ROWS)
     for fold in range(_FOLDS):
         own = corpus.folds[corpus.owners] == fold
         relevance[own] += corpus.words[own] @ corpus.fit(targets, learned[corpus.folds[learned] != fold])
@@ -76,7 +76,8 @@ class _Corpus:
         self._passages = [passages(texts[row]) for row in long.tolist()]
         self.owners = np.repeat(long, [len(found) for found in self._passages])
         """The text that each passage is of."""
-        self.zones = np.array([ZONE_SCORES[each.zone] for each in chain(*self._passages)])
+        self.priors = np.concatenate([PassagePooling().relevance(texts[row], it) for row, it, _ in self.long_texts()])
+        """Each passage's relevance before anything is learned."""
         self.folds = np.append(rows.groups, np.arange(len(texts) - len(rows.texts))) % _FOLDS
         pairs = rows.objective.pairs(rows.labels)
         self.labels = csr_array((np.ones(len(pairs[0])), pairs), shape=(len(texts), len(rows.intents)))
@@ -85,8 +86,8 @@ class _Corpus:
         self.columns = {word: column for column, word in enumerate(dict.fromkeys(chain.from_iterable(cut)))}
         self.words = self._as_rows(cut)
         whole: list[list[str]] = [[] if is_long(text) else units(text) for text in texts]
-        for row, words, zone in zip(self.owners.tolist(), cut, self.zones.tolist(), strict=True):
-            whole[row] += words if zone > ZONE_SCORES["quote"] else ()
+        for row, words, passage in zip(self.owners.tolist(), cut, chain(*self._passages), strict=True):
+            whole[row] += () if passage.zone == "quote" else words
         self._has_word = self._as_rows(whole).sign()
 
     def long_texts(self) -> Iterator[tuple[int, list[Passage], slice]]:
@@ -102,7 +103,7 @@ class _Corpus:
             scores = (self.words[some] @ by_fold[self.folds[row]]).toarray()  # (passages, intents)
             surest[some] = scores.max(axis=1)
             if len(intents := self.labels[[row]].indices):
-                odds = _SHARPNESS * scores[:, intents] + self.zones[some, None]
+                odds = _SHARPNESS * scores[:, intents] + self.priors[some, None]
                 odds = np.exp(odds - odds.max(axis=0))
                 targets[some] = (odds / odds.sum(axis=0)).mean(axis=1)
         return targets, surest
@@ -114,11 +115,11 @@ class _Corpus:
         own = np.isin(self.owners, rows)
         if not own.any() or not self.columns:
             return np.zeros(len(self.columns))
-        words, zones, targets = self.words[own], self.zones[own], targets[own]
+        words, priors, targets = self.words[own], self.priors[own], targets[own]
         _, starts, counts = np.unique(self.owners[own], return_index=True, return_counts=True)
 
         def loss_and_gradient(weights: Scores) -> tuple[float, Scores]:
-            scores = words @ weights + zones
+            scores = words @ weights + priors
             scores -= np.repeat(np.logaddexp.reduceat(scores, starts), counts)
             loss = _PENALTY * weights @ weights / 2 - targets @ scores
             return loss, _PENALTY * weights + words.T @ (np.exp(scores) - targets)

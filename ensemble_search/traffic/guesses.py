@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble_search.model.classifier import Classifier, decide
+from ensemble_search.model.classifier import Classifier, decide, excerpt_texts
 from ensemble_search.model.policy import Decision
 from trainables.arrays import Flags, Floats
 from trainables.encoders.pooling import unit
@@ -37,7 +37,7 @@ def guess(classifier: Classifier, texts: Sequence[str]) -> LogGuesses:
     encoder = min(manifest.encoders, key=classifier.encoders.width, default=None)
     suggested, columns, vectors = [], [], []
     for start in range(0, len(texts), _TEXTS_PER_PASS):
-        some = texts[start : start + _TEXTS_PER_PASS]
+        some = excerpt_texts(classifier, texts[start : start + _TEXTS_PER_PASS])
         if encoder:  # first, so that the members find these vectors made
             vectors.append(classifier.encoders.embed(encoder, some))
         decision = decide(classifier, some)

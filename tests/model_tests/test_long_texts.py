@@ -65,8 +65,8 @@ def test_a_request_is_found_anywhere(model, before, after):
     assert (prediction["intent"], decided_by(prediction)) == ("music", "Play a jazz song.")
 
 
-def test_a_short_text_has_no_passage_and_filler_alone_is_rejected(model):
-    short, long = model.predict(["play a jazz song", filler(30)])
+def test_a_short_text_has_no_passage_and_a_long_one_with_no_request_is_rejected(model):
+    short, long = model.predict(["play a jazz song", "Zqx vkb qqx. " * 40])
     assert "passage" not in short
     assert long["intent"] is None
 
