@@ -82,7 +82,7 @@ def remember(run: Run, settings: Settings, config: Config, data: Data) -> None:
 
 def as_before(given: Given, run: Path) -> Given:
     """Give DATA the name under which the run knows it, if the two were moved together."""
-    if given.source not in map(source_of, _last_search(run).paths("data", run)):
+    if given.source not in [source_of(path) for path in _last_search(run).paths("data", run)]:
         return given
     with database.reading(run) as db:
         return replace(given, source=database.fact(db, "data"))

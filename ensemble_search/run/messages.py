@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Pick
@@ -221,7 +221,7 @@ def _last_messages(run: Path, texts: Sequence[str]) -> dict[str, Message]:
     )
     with reading(run) as db:
         starts = _ids(db)[::_ROWS_AT_ONCE] if texts else ()
-    found = {}
+    found: dict[str, tuple[Any, ...]] = {}
     for start in starts:
         with reading(run) as db:
             found |= {row[2]: row for row in db.execute(query, [start, start + _ROWS_AT_ONCE, json.dumps(texts)])}
