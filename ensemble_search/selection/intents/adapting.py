@@ -19,6 +19,8 @@ LEAST_KNOWN_ROWS = 5
 """The fewest rows to adapt to: in all, and with the policy's own intents."""
 FEW_OF_A_KIND = 10
 """Fewer out-of-scope rows than this are too few to lower a threshold by."""
+_FEW_ROWS = 30
+"""So are fewer rows in all than this. They raise it only part of the way."""
 _MOST_OUTSIDE_ODDS = 3
 """Out-of-scope rows count for at most so many times those in scope. A file with more is rarely a sample of traffic."""
 _PRIOR_SLOPE, _SLOPE_PENALTY = 2.0, 1.0
@@ -178,10 +180,12 @@ def _with_thresholds(policy: Policy, answers: Sequence[_StageAnswers], weight: f
     else:
         threshold = _threshold_for_serving(scores, full.right, bad, int(full.inside.sum()))
         # Rows that show little or nothing to reject do not take away the rejection that the policy has.
-        if last.detector.threshold is not None and (threshold is None or bad.sum() < FEW_OF_A_KIND):
-            weight = last.detector.certainty_weight
+        is_few = bad.sum() < FEW_OF_A_KIND or len(bad) < _FEW_ROWS
+        if last.detector.threshold is not None and (threshold is None or is_few):
+            weight, threshold = last.detector.certainty_weight, last.detector.threshold
             raised = _threshold_for_serving(full.features @ [1, weight], full.right, bad, int(full.inside.sum()))
-            threshold = max(last.detector.threshold, -np.inf if raised is None else raised)
+            if raised is not None and raised > threshold:
+                threshold += (raised - threshold) * len(bad) / (len(bad) + _FEW_ROWS / 2)
     detector = last.detector.model_copy(update={"threshold": threshold, "certainty_weight": weight})
     rejected = ~detector.accepts(full.score, full.certainty)
     early = [_with_stricter_exit(*pair, rejected) for pair in zip(policy.stages[:-1], answers[:-1], strict=True)]
