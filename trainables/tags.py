@@ -29,7 +29,7 @@ _LETTER = rf"[\p{{L}}--[{_BY_CHARACTER}]]"
 # Finer than words, as an entity may be the "London" of "London's" or the "5" of "5kg".
 _TOKEN = regex.compile(rf"(?:{_LETTER}\p{{M}}*)+|(?:\p{{Nd}}\p{{M}}*)+|(?![\s\p{{Cc}}\p{{Cf}}])\X", regex.V1)
 _TOKENS_PER_BATCH = 2048
-_WORDS_PER_WINDOW = 40
+_WORDS_PER_WINDOW, _TOKENS_PER_WINDOW = 40, 256
 _START, _END = attrgetter("start"), attrgetter("end")
 
 
@@ -62,8 +62,9 @@ def windows(text: str) -> list[tuple[int, int]]:
     if not is_long(text) or not (tokens := tokenise(text)):
         return [(0, len(text))]
     firsts = {bisect_left(tokens, each.start, key=_START) for each in passages(text, _WORDS_PER_WINDOW)}
-    bounds = sorted({0, *firsts, len(tokens)})
-    return [(tokens[first].start, tokens[stop - 1].end) for first, stop in pairwise(bounds)]
+    sentences = pairwise(sorted({0, *firsts, len(tokens)}))
+    bounds = [at for first, stop in sentences for at in range(first, stop, _TOKENS_PER_WINDOW)]
+    return [(tokens[first].start, tokens[stop - 1].end) for first, stop in pairwise([*bounds, len(tokens)])]
 
 
 def _fold(word: str) -> str:

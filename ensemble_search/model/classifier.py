@@ -136,7 +136,10 @@ class Classifier:
                 decision, pinned = _with_own_labels(manifest, texts, decision, allowed)
             entities: list[list[Entity]] = [[] for _ in texts]
             if tags and self._extractor and texts:
-                found = self._extractor.extract(texts, tag_logits, decision.probabilities, decision.rejected)
+                matches = self._extractor.lookup.matcher.matches(texts)
+                found = self._extractor.extract(texts, tag_logits, decision.probabilities, decision.rejected, matches)
+                for row in excerpts if len(manifest.intents) > 1 else ():  # with one intent, no passage stands out
+                    found[row] = manifest.pooling.trusted(texts[row], excerpts[row], found[row], matches[row])
                 entities = [as_entities(*pair, self._extractor.lookup) for pair in zip(sent, found, strict=True)]
         passages = {row: as_passage(sent[row], each.start, each.end) for row, each in excerpts.items()}
         return Findings(decision, entities, pinned, passages)

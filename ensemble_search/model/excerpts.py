@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from trainables.arrays import Flags
 from trainables.passages import MOST_WORDS, Passage, Zone, joined_text, passages
+from trainables.spans import Span
+from trainables.tags import Found
 from trainables.text import MAX_CHARACTERS, units
 from trainables.value import Frozen
 
@@ -39,6 +41,7 @@ class Excerpt(NamedTuple):
     start: int
     """Where the part that counts most lies in the whole text."""
     end: int
+    passages: Sequence[Passage]
 
 
 class Evidence(NamedTuple):
@@ -57,6 +60,19 @@ class PassagePooling(Frozen):
     """How far each word marks the passage that tells a text's intent."""
     is_spread: bool = False
     """Whether the intent shows all through a text, so that as much of it as fits is read."""
+    least_confidence: float = 0.8
+    """For a tagger's entity outside the excerpt. One that has seen only requests finds entities in any small talk."""
+
+    def trusted(self, text: str, excerpt: Excerpt, found: Sequence[Found], matches: Sequence[Span]) -> list[Found]:
+        """Keep the entities of a long text that are in its excerpt, are a list's matches, or are sure."""
+        listed = {match[:3] for match in matches}
+        return [
+            Found(span, confidence)
+            for span, confidence in found
+            if confidence >= self.least_confidence
+            or span[:3] in listed
+            or any(each.start <= span.start < each.end for each in excerpt.passages)
+        ]
 
     def relevance(self, text: str, found: Sequence[Passage]) -> Scores:
         """Score passages by where they stand, by whether they ask for something, and by their words."""
@@ -88,8 +104,8 @@ class PassagePooling(Frozen):
         chosen = list(runs[best])
         if several:
             chosen += _further_requests(chosen, of_runs.intents[best], order, found, evidence)
-        read = joined_text(text, [found[at] for at in sorted(chosen)])
-        return Excerpt(read, found[runs[best][0]].start, found[runs[best][-1]].end)
+        read = [found[at] for at in sorted(chosen)]
+        return Excerpt(joined_text(text, read), found[runs[best][0]].start, found[runs[best][-1]].end, read)
 
 
 def spread_excerpt(text: str, found: Sequence[Passage], relevance: Scores) -> Excerpt:
@@ -99,7 +115,7 @@ def spread_excerpt(text: str, found: Sequence[Passage], relevance: Scores) -> Ex
     taken = [found[at] for at in _fitting(own, found)]
     if sum(each.words for each in taken) <= MOST_WORDS:
         taken.sort()
-    return Excerpt(joined_text(text, taken), min(taken).start, max(taken).end)
+    return Excerpt(joined_text(text, taken), min(taken).start, max(taken).end, taken)
 
 
 def _runs_around(seeds: Sequence[int], found: Sequence[Passage]) -> list[list[int]]:

@@ -56,6 +56,8 @@ def with_excerpts(rows: Rows, logs: Sequence[str]) -> tuple[Rows, PassagePooling
     kept = [at for at in np.argsort(-np.abs(weights), kind="stable")[:_MOST_WORDS_KEPT].tolist() if weights[at]]
     vocabulary = list(corpus.columns)
     pooling = PassagePooling(words={vocabulary[at]: float(weights[at]) for at in kept}, is_spread=is_spread)
+    if len(learned) >= _FEW_ROWS:  # taggers then know small talk too
+        pooling = pooling.model_copy(update={"least_confidence": 0.0})
     return replace(rows, excerpts=spread if is_spread else focused), pooling
 
 

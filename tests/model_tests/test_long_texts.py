@@ -122,6 +122,17 @@ def test_long_rows_teach_intents_and_entities(in_process, tmp_path):
     assert report["select"]["accuracy"] > 0.9
 
 
+def test_a_tagger_of_short_rows_reads_to_the_end_and_passes_over_small_talk(in_process, tmp_path):
+    records = [{"text": text, "intent": intent} for text, intent in toy.rows(["greet", "music"])]
+    for row, (request, intent) in enumerate(toy.rows(["weather"])):
+        text = f"{request} in {CITIES[row % 5]}?"
+        span = {"start": len(request) + 4, "end": len(text) - 1, "entity": "city"}
+        records.append({"text": text, "intent": intent, "entities": [span]})
+    model = trained(tmp_path, records, members="tfidf,crf-tagger")
+    (prediction,) = model.predict([f"{filler(100)} Will it rain in Oslo? {filler(3)}"])
+    assert [prediction["text"][each["start"] : each["end"]] for each in prediction["entities"]] == ["Oslo"]
+
+
 def test_texts_that_differ_only_at_their_ends_are_two_texts(in_process, tmp_path):
     records = [{"text": f"{filler(30)} {text}.", "intent": intent} for text, intent in toy.rows(endings=["", " now"])]
     model = trained(tmp_path, records)
@@ -154,6 +165,7 @@ ODD = [
     "好" * 500,
     "你好。" * 99,
     "สวัสดีครับ" * 99,
+    ">" * 3000 + "\n> a",
     ">\n>\n>",
     "a\n> \x00",
     "a. " * 400,
@@ -166,6 +178,7 @@ ODD = [
 def test_any_long_text_is_cut_into_readable_parts(model, text):
     assert is_long(text)
     assert all(0 < each.end - each.start <= 1000 for each in passages(text))
+    assert all(len(tokenise(text[start:end])) <= 1000 for start, end in windows(text))
     cut = [token.word for start, end in windows(text) for token in tokenise(text[start:end])]
     assert cut == [token.word for token in tokenise(text)]
     assert decided_by(model.predict([text])[0])
