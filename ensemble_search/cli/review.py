@@ -6,8 +6,9 @@ from pathlib import Path
 from ensemble_search.cli.output import require_not_input, require_unedited, write_out
 from ensemble_search.cli.streams import json_line, show, warn
 from ensemble_search.data.dataset import ReadOptions
-from ensemble_search.data.logs import MOST_TEXTS, Logs, read_logs
+from ensemble_search.data.logs import MOST_TEXTS, Logs
 from ensemble_search.data.messages import counted, printable
+from ensemble_search.data.sources import read_logs
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.planning.remembered import current_rows, is_run, knows_its_rows

@@ -1,17 +1,9 @@
 """The distinct texts of a log and how often each came, in memory that does not grow with the log."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import blake2b
 
-from ensemble_search.data.dataset import ReadOptions
-from ensemble_search.data.memory import Origin
-from ensemble_search.data.messages import printable
-from ensemble_search.data.own_files import options_beside_data
-from ensemble_search.data.readers.unlabelled import TextRows
-from ensemble_search.data.sources import read_texts
-from ensemble_search.errors import UserError
 from trainables.text import clean
 
 MOST_TEXTS = 20_000
@@ -38,26 +30,6 @@ class Logs:
     def weights(self) -> list[int]:
         """How many of the log's lines each text stands for."""
         return [max(count, round(self.least_weight)) for count in self.counts]
-
-
-def read_logs(path: Origin, options: ReadOptions, most: int = MOST_TEXTS, beside_data: bool = False) -> Logs:
-    """Read and count logs. Set `beside_data` if the flags were given for DATA."""
-    rows = _read_beside_data(path, options) if beside_data else read_texts(path, options)
-    logs = count_texts(rows.texts(), most)
-    if not logs.total:
-        raise UserError(
-            f"{printable(path.name)} has no texts. Give one utterance a line, or a table with a column `text`."
-        )
-    return replace(logs, warnings=tuple(rows.warnings))
-
-
-def _read_beside_data(path: Origin, options: ReadOptions) -> TextRows:
-    """Read the column that `--text-column` names if the logs have it, and else find their texts as usual."""
-    options = options_beside_data(path, options)
-    if options.text_column and not options.text_column.isdecimal():
-        with suppress(UserError):
-            return read_texts(path, options)
-    return read_texts(path, replace(options, text_column=None))
 
 
 def count_texts(texts: Iterable[str], most: int, held_bytes: int = _HELD_BYTES) -> Logs:

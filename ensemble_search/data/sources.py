@@ -3,12 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ensemble_search.data import public
 from ensemble_search.data.dataset import Dataset, Example, Item, ReadOptions, Splits, to_dataset
 from ensemble_search.data.files import Source, entries, nearest_path
+from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
 from ensemble_search.data.memory import InMemory, Origin
 from ensemble_search.data.messages import noting, printable, quote, some
 from ensemble_search.data.names import Split, is_split, split_named
@@ -139,6 +141,26 @@ def read_texts(origin: Origin, options: ReadOptions) -> TextRows:
     if not source.path.is_file():  # a look at a pipe's start would use it up
         return streamed_lines(source.path, options.encoding)
     return text_reader_of(source.preview)(source)
+
+
+def read_logs(path: Origin, options: ReadOptions, most: int = MOST_TEXTS, beside_data: bool = False) -> Logs:
+    """Read and count logs. Set `beside_data` if the flags were given for DATA."""
+    rows = _read_beside_data(path, options) if beside_data else read_texts(path, options)
+    logs = count_texts(rows.texts(), most)
+    if not logs.total:
+        raise UserError(
+            f"{printable(path.name)} has no texts. Give one utterance a line, or a table with a column `text`."
+        )
+    return replace(logs, warnings=tuple(rows.warnings))
+
+
+def _read_beside_data(path: Origin, options: ReadOptions) -> TextRows:
+    """Read the column that `--text-column` names if the logs have it, and else find their texts as usual."""
+    options = options_beside_data(path, options)
+    if options.text_column and not options.text_column.isdecimal():
+        with suppress(UserError):
+            return read_texts(path, options)
+    return read_texts(path, replace(options, text_column=None))
 
 
 def _read_memory(data: InMemory, wanted: Sequence[Split], options: ReadOptions) -> Splits:

@@ -39,16 +39,18 @@ class Chat:
         }
 
     @staticmethod
-    def answer(reply: Any) -> str:
+    def answer(reply: Any) -> object:
         choice = reply["choices"][0]
         if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
             raise LlmError("no_answer", "It refused to answer.")
         if choice.get("finish_reason") == "length":
             raise LlmError("no_answer", "Its reply was cut off.")
+        # A server that ignores the schema lets its model add Markdown's fence, or give the bare option.
+        content = (choice["message"].get("content") or "").strip().removeprefix("```json").strip("`\n ")
         try:
-            return str(json.loads(choice["message"]["content"])["intent"])
+            return json.loads(content)["intent"]
         except (ValueError, LookupError, TypeError):
-            raise LlmError("no_answer", "Its reply did not keep to the JSON schema that was asked for.") from None
+            return content.strip('"')
 
 
 class SystemOne:
@@ -60,8 +62,8 @@ class SystemOne:
         return {"model": model, "state": question.text, "questions": {"intent": asked}}
 
     @staticmethod
-    def answer(reply: Any) -> str:
-        return str(reply["answers"]["intent"]["choice"])
+    def answer(reply: Any) -> object:
+        return reply["answers"]["intent"]["choice"]
 
 
 def _criteria(question: Question) -> dict[str, Any]:

@@ -32,12 +32,13 @@ class Question:
             none += " of these"
         return answers | {none: None}
 
-    def intent_of(self, answer: str) -> str | None:
+    def intent_of(self, answer: object) -> str | None:
         """Return the intent that an answer names, or None for "none". Some servers change an answer's case."""
-        names = [name for name in self.answers if name.casefold() == answer.casefold()]
-        if answer not in names and len(names) != 1:
+        alike = [name for name in self.answers if isinstance(answer, str) and name.casefold() == answer.casefold()]
+        names = [name for name in alike if name == answer] or alike
+        if len(names) != 1:
             raise LlmError("no_answer", "Its answer was not on the shortlist.")
-        option = self.answers[answer if answer in names else names[0]]
+        option = self.answers[names[0]]
         return option.intent if option else None
 
 

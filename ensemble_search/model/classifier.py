@@ -197,6 +197,19 @@ def load_model(folder: Path, device: str = "cpu", warm: bool = True) -> Classifi
     return _load(Classifier, folder, verify(folder), device, warm)
 
 
+def load_encoders(folder: Path) -> Classifier:
+    """Load a model without its members, so that it can embed texts but not predict."""
+    manifest = verify(folder)
+    encoders = _encoders_of(folder, manifest, "cpu")
+    encoders.open_all(manifest.encoders)
+    return Classifier(manifest, {}, encoders)
+
+
+def _encoders_of(folder: Path, manifest: Manifest, device: str) -> Encoders:
+    paths = {name: folder.resolve() / inner for name, inner in manifest.encoders.items()}
+    return Encoders(paths.__getitem__, device, exact=manifest.exact_encoders)
+
+
 def _load_picklable(kind: type[Classifier], folder: Path, manifest: Manifest) -> Classifier:
     classifier = _load(kind, folder, manifest, "cpu", warm=True)
     classifier._held = HeldFiles(folder, manifest.files)
@@ -215,8 +228,7 @@ def _unpickle(kind: type[Classifier], fields: str, files: Mapping[str, bytes]) -
 @delaying_forks()
 @needing_packages("This model")
 def _load(kind: type[Classifier], folder: Path, manifest: Manifest, device: str, warm: bool) -> Classifier:
-    paths = {name: folder.resolve() / inner for name, inner in manifest.encoders.items()}
-    encoders = Encoders(paths.__getitem__, device, exact=manifest.exact_encoders)
+    encoders = _encoders_of(folder, manifest, device)
     torch = sys.modules.get("torch")
     try:
         # A network draws random weights before its own are read, and the caller's generator must not move.

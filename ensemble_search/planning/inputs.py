@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ensemble_search.data.dataset import ReadOptions, Splits
-from ensemble_search.data.logs import Logs, read_logs
+from ensemble_search.data.logs import Logs
 from ensemble_search.data.memory import origin
 from ensemble_search.data.messages import counted, quote, some
-from ensemble_search.data.sources import load_splits, read_descriptions
+from ensemble_search.data.sources import load_splits, read_descriptions, read_logs
 from ensemble_search.planning.added import Added, with_added
 from ensemble_search.planning.described import leans_on_descriptions, with_description_rows
 from ensemble_search.planning.settings import Settings

@@ -209,6 +209,8 @@ def weeks(run: Path) -> list[Week]:
 
 def _keep_as_label(db: sqlite3.Connection, label: labels.Label, when: float) -> None:
     batch = labels.open_batch(db, "llm", f"fallback, week of {_week(when // _DAY)}")
+    # Or one frequent text would use up the week's room.
+    db.execute("DELETE FROM edits WHERE batch = ? AND body = ? AND NOT undone", [batch, json.dumps(label)])
     if db.execute("SELECT count(*) FROM edits WHERE batch = ?", [batch]).fetchone()[0] < _FALLBACK_LABELS_A_WEEK:
         labels.insert(db, batch, [label], logged=when)
 

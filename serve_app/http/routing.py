@@ -2,9 +2,11 @@
 
 import asyncio
 import codecs
+import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -94,7 +96,7 @@ class Service:
             raise RefusalError(422, str(error)) from None
 
     async def predict(
-        self, request: Request, texts: Sequence[str], state: DialogueState = NO_STATE, *, patient: bool = False
+        self, request: Request, texts: Sequence[str], state: DialogueState, *, patient: bool = False, log: bool = True
     ) -> list[Prediction]:
         """Predict the texts, hand on the unsure ones, and log them. A busy server refuses them unless `patient`."""
         try:
@@ -111,7 +113,7 @@ class Service:
             return predictions
         if self.fallback:
             await self.fallback.correct(predictions, state, self.manifest)
-        if self.log:
+        if self.log and log:
             self.log.add(predictions, state, self.manifest)
         return predictions
 
@@ -183,9 +185,20 @@ async def read_body(request: Request) -> bytes:
         raise RefusalError(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
     except ClientDisconnect:
         raise RefusalError(_HUNG_UP, "The client hung up.") from None
+    if request.headers.get("content-encoding") == "zstd" and 0 < len(body) <= MAX_BODY_BYTES:
+        body[:] = _decompressed(body)
     if max(declared, len(body)) > MAX_BODY_BYTES:
         raise RefusalError(413, f"The body is larger than {MAX_BODY_BYTES // 2**20} MiB. Send fewer texts at a time.")
     return bytes(body).removeprefix(codecs.BOM_UTF8)
+
+
+def _decompressed(body: bytearray) -> bytes:
+    """Undo Zstandard, which typesafe-sdk applies unasked to a body of 1 KiB. Stop just past the limit on size."""
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    try:
+        return bytes(zstd.ZstdDecompressor().decompress(body, MAX_BODY_BYTES + 1))
+    except zstd.ZstdError:
+        raise RefusalError(400, "The body is not Zstandard, though its Content-Encoding says so.") from None
 
 
 def parse(schema: type[Body], body: bytes) -> Body:

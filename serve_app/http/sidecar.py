@@ -19,7 +19,7 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import UserError
 from ensemble_search.llm.client import Llm
 from ensemble_search.llm.question import LlmError, Question
-from ensemble_search.model.classifier import load_model
+from ensemble_search.model.classifier import load_encoders
 from ensemble_search.model.folder import find_model
 from ensemble_search.progress import say
 from ensemble_search.run import labels, messages
@@ -146,7 +146,7 @@ class _Examples:
             return
         released = release_folder(self._run, model_id)
         try:
-            classifier = load_model(find_model(released if released.is_dir() else self._run), warm=False)
+            classifier = load_encoders(find_model(released if released.is_dir() else self._run))
             self._nearest, self._indexed = index_of(self._run, classifier), model_id
         except Exception as error:  # Nobody waits for this thread.
             self._warn(f"Warning: the fallback gets no examples of model {model_id[:12]}. {error}")

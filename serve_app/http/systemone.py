@@ -23,7 +23,7 @@ _NONE = re.compile(
 
 
 class Question(BaseModel):
-    type: str = Field(description="Only `choice` is answered.")
+    type: Any = Field(None, description="Only `choice` is answered.")
     criteria: Any = Field(None, description="An object. Its keys are intents, and perhaps `none` or `other`.")
 
 
@@ -56,7 +56,9 @@ def routes(service: Service) -> APIRouter:
         body = parse(SystemOneRequest, await read_body(request))
         text = _message(body.state)
         states = [_state(name, question, service) for name, question in body.questions.items()]
-        predicted = await asyncio.gather(*(service.predict(request, [text], state) for state in states))
+        # It is one message, so only its first answer is logged.
+        predicting = (service.predict(request, [text], state, log=not at) for at, state in enumerate(states))
+        predicted = await asyncio.gather(*predicting)
         answers = {
             name: _choice(list(question.criteria), state, prediction)
             for (name, question), state, (prediction,) in zip(body.questions.items(), states, predicted, strict=True)

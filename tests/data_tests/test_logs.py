@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from ensemble_search.data.dataset import ReadOptions
-from ensemble_search.data.logs import count_texts, read_logs
-from ensemble_search.data.sources import read_texts
+from ensemble_search.data.logs import count_texts
+from ensemble_search.data.sources import read_logs, read_texts
 from ensemble_search.errors import UserError
 
 TEXTS = ["hello, you", "", "play a song", "hello, you", ""]

@@ -13,9 +13,8 @@ import pytest
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import ReadOptions
-from ensemble_search.data.logs import read_logs
 from ensemble_search.data.memory import InMemory, given_several
-from ensemble_search.data.sources import load_splits, read_labelled
+from ensemble_search.data.sources import load_splits, read_labelled, read_logs
 from ensemble_search.errors import UserError
 from tests.data_tests.files import ROWS, as_lines, pairs, read
 

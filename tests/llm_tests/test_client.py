@@ -50,6 +50,12 @@ def test_an_answer_outside_the_shortlist_is_no_answer(path):
     assert raised.value.reason == "no_answer"
 
 
+@pytest.mark.parametrize("content", ["refund\n", '"refund"', '```json\n{"intent": "refund"}\n```'])
+def test_a_server_that_ignores_the_schema_is_understood(content):
+    with mock_llm(lambda call: chat_reply(content=content)) as mock:
+        assert choose(mock.url) == "refund"
+
+
 def test_an_intent_called_none_is_not_taken_for_no_intent():
     question = Question("hm", (Option("None"), Option("refund")))
     with mock_llm(lambda call: call.options[0]) as mock:
@@ -79,7 +85,9 @@ def test_a_message_stays_data():
         (chat_reply(content=None, refusal="I cannot"), "no_answer", "refused"),
         (chat_reply("content_filter", content=""), "no_answer", "refused"),
         (chat_reply("length", content='{"intent": "refund"}'), "no_answer", "cut off"),
-        (chat_reply(content="It is a refund."), "no_answer", "JSON schema"),
+        (chat_reply(content="It is a refund."), "no_answer", "shortlist"),
+        (chat_reply(content='{"intent": null}'), "no_answer", "shortlist"),
+        (chat_reply(content=None), "no_answer", "shortlist"),
         (Raw(200, {"choices": []}), "error", "form"),
         (Raw(200, "<html>"), "error", "form"),
         (Raw(307, headers={"Location": "/elsewhere"}), "error", "307"),

@@ -123,6 +123,11 @@ def test_where_ray_is_imported():
     assert importers("serve_app/http", {"ray"}) == set()
 
 
+def test_a_server_starts_without_the_readers_of_data():
+    script = "import sys, serve_app.launch.standalone; print('ensemble_search.data.readers' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_selection_is_numpy_alone():
     assert importers("ensemble_search/selection", {"torch", "sklearn", "scipy", "pyarrow"}) == set()
 

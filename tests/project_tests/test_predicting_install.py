@@ -20,6 +20,9 @@ import pytest
 
 from ensemble_search import Classifier, search
 from ensemble_search.errors import UserError, needing_packages
+from ensemble_search.run import messages
+from testbed.llm import mock_llm
+from testbed.servers import launched
 from tests import toy, travel
 from tests.project_tests.test_layout import imports
 
@@ -159,9 +162,9 @@ def test_a_wheel_that_is_built_from_its_sdist_has_all_the_source(tmp_path):
 @pytest.mark.slow
 def test_it_is_small(container):
     files = [path for path in (container.folder / "env").rglob("*") if path.is_file() and not path.is_symlink()]
-    assert 100e6 < sum(path.stat().st_size for path in files) < 350e6
+    assert 100e6 < sum(path.stat().st_size for path in files) < 300e6
     installed = {each["name"] for each in json.loads(container.output("pip", "list", "--format", "json"))}
-    assert installed & {"ensemble-search", "torch", "ray", "scipy", "pyarrow", "onnx"} == {"ensemble-search"}
+    assert installed & {"ensemble-search", "torch", "ray", "scipy", "pyarrow", "onnx", "jinja2"} == {"ensemble-search"}
 
 
 @pytest.mark.slow
@@ -212,6 +215,23 @@ def test_the_image_serves_as_another_user_than_root(container, models):
             server.terminate()
     assert server.returncode == 0
     assert answer["entities"] == Classifier.load(model).predict([text])[0]["entities"]
+
+
+@pytest.mark.slow
+def test_it_serves_a_run_with_the_log_the_fallback_values_and_long_texts(container, in_process, tmp_path):
+    run, (known, intent) = tmp_path / "run", toy.rows()[0]
+    search(toy.write_csv(tmp_path / "train.csv", toy.rows()), out=run, members="tfidf", builtin="all")
+    texts = ["qqq $20.50 zzz", "We had a lovely week at the lake. " * 50 + known]
+    with mock_llm(lambda call: intent) as llm:
+        flags = ["--standalone", f"--port={container.port}", "--log", f"--fallback={llm.url}", "--fallback-model=tiny"]
+        command = [container.folder / "env/bin/ensemble-search", "serve", run, *flags]
+        with launched(list(map(str, command)), container.port, {"PYTHONPATH": ""}) as server:
+            server.wait_for_output("Serving model")
+            strange, long = httpx.post(f"{server.url}/predict", json={"texts": texts}, timeout=60).json()["predictions"]
+    assert (strange["source"], strange["entities"][0]["resolved"]["value"]) == ("fallback", 20.5)
+    assert (long["intent"], "passage" in long) == (intent, True)
+    assert "examples" in str(llm.calls[0].body["messages"][0]).partition("keys of this")[2]
+    assert messages.count(run) == 2
 
 
 @pytest.mark.slow

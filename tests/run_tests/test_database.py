@@ -155,3 +155,9 @@ def test_a_damaged_or_later_file_is_refused_and_left_alone(tmp_path):
     with pytest.raises(UserError, match="Restore it from a copy"):
         give(tmp_path, "hi", "greet", "written")
     assert path.read_bytes() == junk
+
+
+def test_a_frequent_text_leaves_room_for_the_fallbacks_other_labels(tmp_path, monkeypatch):
+    monkeypatch.setattr(messages, "_FALLBACK_LABELS_A_WEEK", 2)
+    log(tmp_path, ["你好"] * 3 + ["rare"], source="fallback")
+    assert [entry.edit.text for entry in labels.history(tmp_path).entries] == ["你好", "rare"]

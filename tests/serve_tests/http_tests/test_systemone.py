@@ -1,7 +1,9 @@
 """/v1/systemone, through the decision model's own SDK and through our client, on loopback."""
 
 import asyncio
+import json
 
+import httpx
 import pytest
 from typesafe_sdk import (
     Choice,
@@ -11,11 +13,13 @@ from typesafe_sdk import (
     TypeSafeClient,
     TypeSafeUnprocessableEntityError,
 )
+from typesafe_sdk._core.compression import COMPRESSORS
 
 from ensemble_search.llm.client import Llm
 from ensemble_search.llm.endpoint import KEY_VARIABLE
 from ensemble_search.llm.question import Option, Question
 from ensemble_search.model.classifier import Classifier
+from serve_app.http.schemas import MAX_BODY_BYTES
 from testbed.servers import serving
 from tests.toy import INTENTS, build_model, rows
 
@@ -36,7 +40,7 @@ def url(model):
 
 
 def ask(url, state, key=KEY, **questions):
-    with TypeSafeClient(api_key=key, base_url=url, retry=RetryPolicy(max_retries=0)) as client:
+    with TypeSafeClient(api_key=key, base_url=url, retry=RetryPolicy(max_retries=0), compression="zstd") as client:
         return client.system_one(state=state, questions=questions).choices
 
 
@@ -52,6 +56,18 @@ def test_a_choice_gets_the_models_probabilities(url, model, state):
     assert answer.choice == INTENT
     assert answer.probabilities == pytest.approx(expected, abs=1e-4)
     assert answer.confidence == answer.probabilities[INTENT]
+
+
+def test_a_request_that_the_sdk_compresses_is_read(url):
+    question = Choice(criteria=dict.fromkeys(INTENTS, "A long description. " * 100))
+    assert ask(url, TEXT, intent=question)["intent"].choice == INTENT
+
+
+def test_a_compressed_body_keeps_to_the_limits(url):
+    headers = {"Content-Encoding": "zstd", "Authorization": f"Bearer {KEY}"}
+    large = COMPRESSORS["zstd"](json.dumps({"state": " " * MAX_BODY_BYTES}).encode())
+    for body, status in (large, 413), (large[:20], 400), (b"plain text", 400):
+        assert httpx.post(f"{url}/v1/systemone", content=body, headers=headers, trust_env=False).status_code == status
 
 
 def test_each_question_has_its_own_options(url):

@@ -106,6 +106,14 @@ def test_texts_are_logged_with_their_answers_on_every_route(bot):
     assert "for 30 days and up to 500 MB" in bot.server.output()
 
 
+def test_a_message_with_two_questions_is_logged_once(bot):
+    text, question = "will it rain on both questions", {"type": "choice", "criteria": dict.fromkeys(PHRASES)}
+    bot.post("/v1/systemone", json={"state": text, "questions": {"a": question, "b": question}}).raise_for_status()
+    wait_for_log(bot, text)
+    with reading(bot.run) as db:
+        assert db.execute("SELECT count(*) FROM messages WHERE text = ?", [text]).fetchone() == (1,)
+
+
 def test_feedback_is_stored_before_it_is_acknowledged(bot):
     for text, intent in ("howdy", "greet"), ("buy me a boat", None):
         assert bot.post("/feedback", json={"text": text, "intent": intent}).json() == {"status": "ok"}
