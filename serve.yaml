@@ -23,7 +23,8 @@ applications:
     route_prefix: /
     import_path: serve_app.deployment:build
     args:
-      # A model folder or a run, on the head or at a URI. Replicas get it through Ray. To swap models, deploy another.
+      # A model folder or a run, on the head or at a URI. Replicas get it through Ray.
+      # A run on the head is followed through `promote` and `rollback`. To swap any other model, deploy again.
       model: /models/intents
       replicas: 1
       # Keeps messages and answers in the run. The other flags for the log, the fallback and CORS go here too.

@@ -26,6 +26,8 @@ class Arguments(Flags):
     """What each replica reserves. Only a reservation makes an autoscaler start a node for it."""
     gpus: float | None = Field(None, ge=0, le=1)
     """Each replica's part of a GPU, if its model has a neural member. With None, a part of those that are free."""
+    revision: str = ""
+    """Serve builds an application again when its `args` change, so the sidecar changes this to follow a run."""
 
 
 def build(arguments: Arguments) -> serve.Application:
@@ -44,4 +46,5 @@ def _publish(model: str | Path, flags: dict[str, Any]) -> releases.Release:
     swapping.begin(location)
     with local_model(live_or_latest(location)) as folder:
         announce(options)
-        return releases.publish(folder, sidecar_actor.start(options, read_manifest(folder).id))
+        options = sidecar_actor.start(options, read_manifest(folder).id, follows=swapping.is_local_run(location))
+        return releases.publish(folder, options)

@@ -169,6 +169,20 @@ def serve_applications() -> dict[str, Any]:
     return _serve_client().get_serve_details()["applications"]
 
 
+def rebuild_from_config(name: str, **arguments: str) -> bool:
+    """Apply Serve's config again, with more `args` for one application. False if that one is from no config."""
+    from ray.serve.schema import ServeDeploySchema
+
+    details = _serve_client().get_serve_details()
+    declared = [each for each in details["applications"].values() if each["source"] == "declarative"]
+    configs = {each["name"]: each["deployed_app_config"] for each in declared if each["deployed_app_config"]}
+    if name in configs:
+        configs[name]["args"] |= arguments
+        kept = {"target_capacity": details["target_capacity"], "config_id": details["applied_config_id"]}
+        _serve_client().deploy_apps(ServeDeploySchema(applications=list(configs.values()), **kept))
+    return name in configs
+
+
 def drain_serve(seconds: float) -> None:
     """Let the replicas finish their requests, then stop Serve. Raises a RayError once the time is over.
 

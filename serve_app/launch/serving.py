@@ -62,7 +62,7 @@ def serve(
         else:
             from serve_app.launch import on_ray, shared_counts
 
-            is_run = isinstance(location, Path) and location.resolve() == options.run
+            is_run = swapping.is_local_run(location)
             if on_ray.deploy_on_cluster(folder, listener, replicas, address, options, follows=is_run):
                 print(f"Serving model {model_id[:12]} at {listener.url} on the cluster's head node.", flush=True)
                 return

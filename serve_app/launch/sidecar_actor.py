@@ -99,26 +99,25 @@ class SidecarActor:
         say(warning)
 
     def _follow(self, run: Path) -> None:
-        serving = releases.look_up(self._wait_for_deployment().key).model_id
+        _, serving = self._wait_for_deployment()
         swapping.follow(run, "", serving, self._swap, shared_counts.add_failed_swap)
 
     def _swap(self, folder: Path) -> None:
         with failing_as("The swap"):
-            rollout.deploy(folder, self._wait_for_deployment().replicas, self._options)
+            rollout.swap(self._wait_for_deployment()[0], folder, self._options)
 
-    def _wait_for_deployment(self) -> releases.Deployed:
+    def _wait_for_deployment(self) -> tuple[str, str]:
         """Wait until our release is deployed, with no rollout under way. So another `serve` is never undone."""
         while True:
             with suppress(Exception):  # Serve may have been shut down.
-                is_settled = serve.status().applications[rollout.APPLICATION].status != "DEPLOYING"
-                if is_settled and (deployed := self._deployment()):
-                    return deployed
+                if (found := self._deployment()) and serve.status().applications[found[0]].status != "DEPLOYING":
+                    return found
             time.sleep(1)
 
-    def _deployment(self) -> releases.Deployed | None:
-        """Find the application whose release names this actor."""
-        deployed = releases.deployed().values()
-        return next((each for each in deployed if releases.look_up(each.key).options == self._options), None)
+    def _deployment(self) -> tuple[str, str] | None:
+        """Find the application whose release names this actor, and give its name and its model's id."""
+        running = {name: releases.look_up(each.key) for name, each in releases.deployed().items()}
+        return next(((name, each.model_id) for name, each in running.items() if each.options == self._options), None)
 
     def _end_when_unused(self, actor: Any) -> None:
         while time.monotonic() - self._last_used < _UNUSED_SECONDS:

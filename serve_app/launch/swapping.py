@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeGuard
 
 from ensemble_search.errors import UserError
 from ensemble_search.model.folder import find_model, read_manifest, verify
@@ -22,9 +23,13 @@ _Snapshot = dict[str, tuple[float, ...]] | str
 """For each file of a model, its inode, size and times of change, as far as they can be had."""
 
 
+def is_local_run(model: Location) -> TypeGuard[Path]:
+    return isinstance(model, Path) and os.path.isfile(model / "run.json")  # noqa: PTH113
+
+
 def begin(model: Location) -> None:
     """Promote the model of a local run that has no release yet, so that later searches do not go live unchecked."""
-    if isinstance(model, Uri) or not os.path.isfile(model / "run.json") or read_history(model).live:  # noqa: PTH113
+    if not is_local_run(model) or read_history(model).live:
         return
     from ensemble_search.traffic.promotion import promote_first
 

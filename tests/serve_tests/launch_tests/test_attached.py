@@ -15,12 +15,16 @@ from ray.serve.context import _get_global_client
 from ray.serve.schema import ServeDeploySchema
 from ruamel.yaml import YAML
 
+from ensemble_search import search
 from ensemble_search.execution.connection import LOCAL_TOKEN, connect
 from ensemble_search.model.folder import verify
+from ensemble_search.run.releases import roll_back
+from ensemble_search.traffic.promotion import promote
 from serve_app.http.options import Options
 from serve_app.launch import hooks, proxies, releases, rollout
 from serve_app.launch.listener import Listener
 from testbed.servers import SERVE, free_port, load, rewritten, statuses, wait_for
+from tests import toy
 
 CONFIG = Path(__file__).parents[3] / "serve.yaml"
 TOKEN = "open-sesame-77ab"
@@ -46,6 +50,23 @@ def config():
     return ServeDeploySchema.model_validate(YAML(typ="safe").load(CONFIG))
 
 
+def serve_on(cluster, model, port, **variables):
+    arguments = [*SERVE, model, f"--port={port}", f"--address={cluster}"]
+    # This cluster listens on loopback alone. Ray would look up the machine's own address, and dial that.
+    variables |= {"RAY_AUTH_TOKEN": LOCAL_TOKEN, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    return subprocess.run(arguments, env=os.environ | variables, capture_output=True, text=True, timeout=400)
+
+
+def serve_deploy(settings, port):
+    """Do what the dashboard does for `serve deploy`. A local Ray has no dashboard."""
+    name, http_options = settings.applications[0].name, {**settings.http_options.model_dump(), "port": port}
+    serve.start(settings.proxy_location, http_options, controller_options=settings.controller_options)
+    _get_global_client().deploy_apps(settings)
+    wait_for(lambda: serve.status().applications[name].status != "DEPLOYING", "the deployment")
+    assert serve.status().applications[name].status == "RUNNING", serve.status()
+    wait_for(lambda: get(port, "/health").is_success, "the route")
+
+
 def test_the_config_file_is_valid_and_stays_on_loopback():
     assert config().http_options.host == "127.0.0.1"
     assert config().applications[0].import_path == "serve_app.deployment:build"
@@ -55,11 +76,7 @@ def test_the_config_file_is_valid_and_stays_on_loopback():
 @pytest.mark.slow
 def test_the_command_deploys_swaps_and_leaves_the_model_serving(cluster, port, tiny_model, tmp_path):
     def command(model, port=port):
-        arguments = [*SERVE, model, f"--port={port}", f"--address={cluster}"]
-        variables = {**os.environ, "ENSEMBLE_SEARCH_TOKEN": TOKEN, "RAY_AUTH_TOKEN": LOCAL_TOKEN}
-        # This cluster listens on loopback alone. Ray would look up the machine's own address, and dial that.
-        variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        return subprocess.run(arguments, env=variables, capture_output=True, text=True, timeout=400)
+        return serve_on(cluster, model, port, ENSEMBLE_SEARCH_TOKEN=TOKEN)
 
     def served():
         response = get(port, f"/model?token={TOKEN}")
@@ -95,13 +112,7 @@ def test_the_command_deploys_swaps_and_leaves_the_model_serving(cluster, port, t
 def test_the_config_file_hosts_a_model_whose_reservation_outlasts_a_failed_swap(port, tiny_model, tmp_path):
     settings, all_cpus = config(), ray.cluster_resources()["CPU"]
     settings.applications[0].args |= {"model": str(tiny_model), "cpus": all_cpus}
-    # What the dashboard does for `serve deploy`. A local Ray has no dashboard.
-    http_options = {**settings.http_options.model_dump(), "port": port}
-    serve.start(settings.proxy_location, http_options, controller_options=settings.controller_options)
-    _get_global_client().deploy_apps(settings)
-    wait_for(lambda: serve.status().applications["ensemble-search"].status != "DEPLOYING", "the deployment")
-    assert serve.status().applications["ensemble-search"].status == "RUNNING", serve.status()
-    wait_for(lambda: get(port, "/health").is_success, "the route")
+    serve_deploy(settings, port)
     assert get(port, "/model").json()["id"] == verify(tiny_model).id
     before = releases.deployed()["ensemble-search"]
     assert before.cpus == all_cpus
@@ -111,6 +122,31 @@ def test_the_config_file_hosts_a_model_whose_reservation_outlasts_a_failed_swap(
     wait_for(lambda: releases.deployed()["ensemble-search"] == before, "the rollback", seconds=30)
     assert get(port, "/model").json()["id"] == verify(tiny_model).id
     assert before.key in releases.stored()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["command", "config"])
+def test_no_request_fails_while_a_cluster_follows_promote_and_rollback(cluster, port, tmp_path, in_process, by):
+    def retrain(endings):
+        data = toy.write_csv(tmp_path / "train.csv", toy.rows(endings=toy.ENDINGS[:endings]))
+        return search(data, out=run, members=["tfidf"]).manifest.id
+
+    run, settings = tmp_path / "run", config()
+    first = retrain(4)
+    if by == "command":
+        assert serve_on(cluster, run, port).returncode == 0
+    else:
+        settings.applications[0].name = "bot"
+        settings.applications[0].args |= {"model": str(run), "log": True}
+        serve_deploy(settings, port)
+    second, server = retrain(5), SimpleNamespace(url=f"http://127.0.0.1:{port}")
+    with load(server, [{"text": "play jazz"}], clients=2, per_second=20) as replies:
+        assert get(port, "/model").json()["id"] == first
+        for change, wanted in (promote, second), (roll_back, first):
+            change(run)
+            wait_for(lambda wanted=wanted: get(port, "/model").json()["id"] == wanted, "the swap")
+    assert set(statuses(replies)) == {200}
+    assert len(serve.status().applications) == 1
 
 
 @pytest.mark.slow
