@@ -2,7 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import did_you_mean
+from ensemble_search.model.manifest import Manifest
 from serve_app.http.auth import TOKEN_VARIABLE
 from serve_app.http.lanes import OverloadedError
 from serve_app.http.message_log import NotStoredError
@@ -37,11 +39,9 @@ def routes(service: Service) -> APIRouter:
         warn_of_unknown_keys(request, body)
         if not clean(body.text):
             raise RefusalError(422, "text: It is blank.")
-        if body.intent is not None and body.intent not in service.manifest.intents:
-            hint = did_you_mean(body.intent[:_COMPARED_CHARACTERS], service.manifest.intents)
-            raise RefusalError(422, f"intent: Give one of the model's intents, or null for out of scope.{hint}")
+        intents = _intents(body.intent, service.manifest)
         try:
-            await log.add_feedback(body.text, body.intent)
+            await log.add_feedback(body.text, intents)
         except OverloadedError:
             raise RefusalError(429, TOO_BUSY) from None
         except NotStoredError:
@@ -49,6 +49,19 @@ def routes(service: Service) -> APIRouter:
         return reply({"status": "ok"})
 
     return router
+
+
+def _intents(label: str | None, manifest: Manifest) -> tuple[str, ...]:
+    """Check a label against the model. That of a multi-label model may join several intents with `#`."""
+    if label is None:
+        return (OUT_OF_SCOPE_LABEL,)
+    is_one = manifest.policy.objective.competing or label in manifest.intents
+    intents = (label,) if is_one else tuple(dict.fromkeys(label.split("#")))
+    for intent in intents:
+        if intent not in manifest.intents:
+            hint = did_you_mean(intent[:_COMPARED_CHARACTERS], manifest.intents)
+            raise RefusalError(422, f"intent: Give one of the model's intents, or null for out of scope.{hint}")
+    return intents
 
 
 def _refuse_other_sites(request: Request, service: Service) -> None:

@@ -64,14 +64,14 @@ class MessageLog:
                 )
                 self._size += len(each["text"]) + _BESIDE_TEXT
 
-    async def add_feedback(self, text: str, intent: str | None) -> None:
+    async def add_feedback(self, text: str, intents: tuple[str, ...]) -> None:
         """Store a correction, and return once it is on the disk. Raises NotStoredError or OverloadedError."""
         if self._waiting_feedback >= WAITING_REQUESTS:
             raise OverloadedError
         self._waiting_feedback += 1
         try:
             async with asyncio.timeout(_FEEDBACK_SECONDS):
-                await self._sidecar.store_feedback(text, intent)
+                await self._sidecar.store_feedback(text, intents)
         except Exception as error:  # On Ray, the sidecar is another process, which may have died.
             raise NotStoredError from error
         finally:

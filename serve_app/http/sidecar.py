@@ -15,7 +15,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import UserError
 from ensemble_search.llm.client import Llm
 from ensemble_search.llm.question import LlmError, Question
@@ -58,8 +57,8 @@ class Sidecar:
     async def store(self, logged: Sequence[messages.Message]) -> None:
         await self._write(messages.append, logged)
 
-    async def store_feedback(self, text: str, intent: str | None) -> None:
-        await self._write(labels.add, [labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "feedback")], "feedback")
+    async def store_feedback(self, text: str, intents: tuple[str, ...]) -> None:
+        await self._write(labels.add, [labels.Label(text, intents, "feedback")], "feedback")
 
     async def ask(self, questions: Sequence[Question], model_id: str) -> list[Reply]:
         assert self._asker

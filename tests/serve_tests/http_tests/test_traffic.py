@@ -21,7 +21,7 @@ from serve_app.http.options import WAITING_REQUESTS
 from testbed.llm import Raw, mock_llm
 from testbed.servers import put_in_place, rewritten, serving, wait_for
 from tests.serve_tests.proxies import HAPROXY
-from tests.toy import PHRASES, build_model, rows, write_csv
+from tests.toy import INTENTS, PHRASES, build_model, rows, write_csv
 
 KEY = "llm-key-93ab"
 SITE = "https://shop.example"
@@ -107,7 +107,7 @@ def test_texts_are_logged_with_their_answers_on_every_route(bot):
 
 
 def test_a_message_with_two_questions_is_logged_once(bot):
-    text, question = "will it rain on both questions", {"type": "choice", "criteria": dict.fromkeys(PHRASES)}
+    text, question = "will it rain on both questions", {"type": "choice", "criteria": dict.fromkeys(INTENTS)}
     bot.post("/v1/systemone", json={"state": text, "questions": {"a": question, "b": question}}).raise_for_status()
     wait_for_log(bot, text)
     with reading(bot.run) as db:
@@ -242,6 +242,15 @@ def test_the_last_messages_are_logged_as_the_server_stops(bot):
     bot.server.process.send_signal(signal.SIGINT)
     assert bot.server.process.wait(120) == 0
     assert "will it rain at the end" in logged(bot.run)
+
+
+def test_feedback_gives_a_multi_label_model_several_intents(in_process, tmp_path):
+    both = [(f"{text} and play jazz", f"{intent}#music") for text, intent in rows() if intent == "weather"]
+    search(write_csv(tmp_path / "data.csv", rows() + both), out=tmp_path / "a", members="tfidf", multi_label=True)
+    with served(tmp_path / "a", tmp_path, "standalone", "--log") as bot:
+        for intent, status in ("weather#music", 200), ("weather#", 422):
+            assert bot.post("/feedback", json={"text": "rain and jazz", "intent": intent}).status_code == status
+    assert labelled(bot.run, "feedback") == {"rain and jazz": ("weather", "music")}
 
 
 def test_without_log_nothing_is_kept_and_the_fallback_keeps_to_its_limits(searched, tmp_path):
