@@ -29,6 +29,7 @@ from ensemble_search.report.search.files import ensembles_table, report_files
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
 from ensemble_search.run.folder import Run
+from ensemble_search.run.labels import training_on_edits
 from ensemble_search.run.messages import expire
 from ensemble_search.run.model_rows import write_rows
 from ensemble_search.run.records import RunRecord
@@ -92,7 +93,7 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
             plan = plan_search(data, settings, config)
             plan = replace(plan, notes=[*plan.notes, outcome])
             record = record.model_copy(update={"fingerprint": plan.data.rows.fingerprint()})
-        with open_executor(address, plan, run, pretrained) as executor:
+        with training_on_edits(run.memory), open_executor(address, plan, run, pretrained) as executor:
             runner = Runner(plan, run, pretrained, executor, started)
             if plan.is_day_one:
                 return _finish_day_one(runner, data, record, Commands(settings, folder))

@@ -149,9 +149,21 @@ def add_file(run: Path, path: Path) -> str:
         batches = (as_batch(rows, path.name, options.oos_label, "given"),)
         intents = counted(len(rows.known_intents), "intent")
         said = f"{printable(path.name)}: added {counted(len(rows), 'row')}, of {intents}."
+        said = " ".join([said, *rows.warnings[:3]])
     with database.writing(run) as db:
         labels.add_files(db, batches)
     return said
+
+
+def set_multi_label(run: Path, multi_label: bool) -> None:
+    """Set `--multi-label` for a run's first search. One that has DATA keeps what that was read with."""
+    search, given = _stored(run)
+    if given.source:
+        return
+    with database.writing(run) as db:
+        database.set_fact(
+            db, "search", search.model_dump() | {"settings": search.settings | {"multi_label": multi_label}}
+        )
 
 
 def keep_sample(run: Path, rows: Dataset, oos_label: str | None) -> None:
@@ -216,7 +228,7 @@ def _last_search(run: Path) -> _Search:
 
 
 def _stored(run: Path) -> tuple[_Search, Given]:
-    """Read the last search and its files' rows. A run that has had no search has no DATA, and the default settings."""
+    """Read the last search and its files' rows. A run that has had no search has no DATA."""
     with database.reading(run) as db:
         rows = db.execute("SELECT value FROM facts WHERE name = 'given'").fetchone()
     if rows:
@@ -227,7 +239,7 @@ def _stored(run: Path) -> tuple[_Search, Given]:
             f"with its flags and every --add file: `ensemble-search run DATA --out {run}`. Finished jobs are reused, "
             "and from then on the run remembers."
         )
-    return _Search(), Given(None, Splits(run.absolute().name, Dataset([], [], [], [])))
+    return _last_search(run), Given(None, Splits(run.absolute().name, Dataset([], [], [], [])))
 
 
 def _paths(value: Any, run: Path) -> list[str]:

@@ -46,7 +46,7 @@ def render_status(status: Status) -> str:
         latest += " (live)" if status.latest == status.live else " (not live; `promote` checks it)"
     lines = [f"Live:   {live}", f"Latest: {latest}"]
     if status.untrained:
-        lines.append(f"Waiting for `retrain`: {counted(status.untrained, 'label')}")
+        lines.append(f"Waiting for `retrain`: {counted(status.untrained, 'change')}")
     header = ["model", "date (UTC)", "intents", "rows", "accuracy", "served rightly", ""]
     standing = [each for each in status.releases if not each.rolled_back]
     rows = [_release_row(each, is_live=each is standing[-1]) for each in status.releases]

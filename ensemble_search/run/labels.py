@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Literal, NamedTuple, Self
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Description, Pick
-from ensemble_search.data.labels import normalise_label
+from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, normalise_label
 from ensemble_search.data.messages import quote
 from ensemble_search.data.spans import cleaned_spans
 from ensemble_search.errors import UserError
@@ -189,6 +190,30 @@ def revision(run: Path) -> int:
         return int(fact(db, "revision") or 0)
 
 
+@contextmanager
+def training_on_edits(run: Path) -> Iterator[None]:
+    """If the block ends well, note that the latest model has learned the edits that were in force at its start."""
+    used = [each.id for each in history(run).entries]
+    yield
+    with writing(run) as db:
+        set_fact(db, "trained", used)
+
+
+def untrained(run: Path) -> int:
+    """Count the edits that were made or taken back since the latest model's training began."""
+    with reading(run) as db:
+        trained = fact(db, "trained") or ()
+    return len({each.id for each in history(run).entries}.symmetric_difference(trained))
+
+
+def require_present_names(run: Path, names: Iterable[str]) -> None:
+    """Refuse the former name of an intent, since whatever is given it lands in another."""
+    renames = history(run, kind="relabel").renames
+    for name in filter(renames.__contains__, map(intent_name, names)):
+        became = "was retired" if renames[name] == OUT_OF_SCOPE_LABEL else f"is now {quote(renames[name])}"
+        raise UserError(f"The intent {quote(name)} {became}. Choose another name, or first undo that change.")
+
+
 def batches(run: Path, data: str | None = None) -> list[Batch]:
     """List all batches, the oldest first."""
     with reading(run) as db:
@@ -201,13 +226,14 @@ def batches(run: Path, data: str | None = None) -> list[Batch]:
         return [Batch(*row)._replace(forgotten=bool(row[5])) for row in found]
 
 
-def history(run: Path, data: str | None = None, after: int = 0) -> History:
+def history(run: Path, data: str | None = None, after: int = 0, kind: BatchKind | None = None) -> History:
     """Read the edits that are in force for a DATA, by default that of the run's last search, with ids above `after`."""
     with reading(run) as db:
         found = db.execute(
             "SELECT edits.id, batch, edits.time, edits.kind, body, logged FROM edits JOIN batches ON batches.id = batch"
-            " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) AND edits.id > ? ORDER BY edits.id",
-            [data or fact(db, "data"), after],
+            " WHERE NOT undone AND NOT forgotten AND (data IS NULL OR data = ?) AND edits.id > ?"
+            f"{' AND batch IN (SELECT id FROM batches WHERE kind = ?)' if kind else ''} ORDER BY edits.id",
+            [data or fact(db, "data"), after, *filter(None, [kind])],
         ).fetchall()
         names = dict(db.execute("SELECT id, name FROM batches"))
     entries = [Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body, _ in found]

@@ -1,5 +1,6 @@
 """What to label next, a card at a time: `review`'s picks and groups, and labels that a person should check."""
 
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Pick, ReadOptions
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
+from ensemble_search.data.logs import Logs, count_texts
 from ensemble_search.data.messages import counted
 from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.data.sources import read_texts
@@ -85,6 +87,7 @@ class Inbox:
         self._examples: Examples | None = None
         self._suggestions: Suggestions | None = None
         self._picks: _Picks | None = None
+        self._uploaded: Sequence[str] = ()  # the next picks are made among these, which a long log would drown
         self._held: dict[str, tuple[float, list[Message]]] = {}
 
     def prepare(self) -> None:
@@ -105,6 +108,7 @@ class Inbox:
         for start in range(0, len(texts), _STORED_AT_ONCE):
             some = texts[start : start + _STORED_AT_ONCE]
             messages.append(self._run, [messages.Message(now, "", text, None, source="file") for text in some])
+        self._uploaded = random.Random(0).sample(texts, min(len(texts), _STORED_AT_ONCE))
         self.refresh(pick_again=True)
         return " ".join([f"Added {counted(len(texts), 'message')}.", *rows.warnings[:3]])
 
@@ -156,7 +160,8 @@ class Inbox:
         picks, latest = self._picks, self._workspace.latest()
         is_spent = picks and refill and picks.messages.keys() <= closed and picks.out_of != messages.count(self._run)
         if picks is None or picks.model != latest.manifest.id or is_spent:
-            pick = partial(_pick, self._run, closed, examples.without_example)
+            pick = partial(_pick, self._run, self._uploaded, closed, examples.without_example)
+            self._uploaded = ()
             picks = self._picks = pick(latest, *_QUICK)
             Thread(target=self._pick_thoroughly, args=(picks, pick), daemon=True).start()
         groups = ([each for key, each in group.items() if key not in closed] for group in picks.groups)
@@ -210,16 +215,25 @@ class Inbox:
 
 
 def _pick(
-    run: Path, closed: set[str], without_example: set[str], classifier: Classifier, among: int, count: int
+    run: Path,
+    uploaded: Sequence[str],
+    closed: set[str],
+    without_example: set[str],
+    classifier: Classifier,
+    among: int,
+    count: int,
 ) -> _Picks:
+    """Pick among the texts that were just uploaded, if any of them is open, and else among the log's."""
     messages.expire(run)
     logged = messages.count(run)
     if not logged:
         return _Picks(classifier.manifest.id, time.monotonic(), {}, [], logged)
-    logs = messages.sample(run, among)
+    from_file = any(normalise(text) not in closed for text in uploaded)
+    sample: Callable[[int], Logs] = partial(count_texts, uploaded) if from_file else partial(messages.sample, run)
+    logs = sample(among)
     # The commonest texts are the first to be labelled, so a small sample may have few others.
     while logs.sampled and sum(normalise(text) not in closed for text in logs.texts) < count and among < 10**5:
-        logs = messages.sample(run, among := 2 * among)
+        logs = sample(among := 2 * among)
     reviewed = review(classifier, logs, count, closed, without_example=without_example)
     picked = {normalise(row.text): Message(row.text, row.pick, row.count) for row in reviewed.rows}
     groups = [
@@ -227,7 +241,7 @@ def _pick(
         for group in reviewed.groups
     ]
     groups = [{key: picked.get(key, each) for key, each in group.items()} for group in groups]
-    is_all = not logs.sampled and len(picked) < count
+    is_all = not (from_file or logs.sampled) and len(picked) < count
     return _Picks(classifier.manifest.id, time.monotonic(), picked, groups, logged if is_all else None)
 
 

@@ -43,7 +43,7 @@ class Status(Frozen):
     latest: str | None
     labels: list[BatchStatus]
     untrained: int
-    """How many labels and other edits have come since the latest model was written."""
+    """How many labels and other edits were made or taken back since the latest model began its training."""
     releases: tuple[Release, ...]
     weeks: list[WeekStatus]
 
@@ -52,12 +52,11 @@ def status(run: Path) -> Status:
     """Read a run's state, without loading a model or a logged message. The run need not have been searched."""
     history, model = read_history(run), readable(run / "model")
     has_model = (model / MANIFEST).is_file()
-    written = (model / MANIFEST).stat().st_mtime if has_model else 0
     return Status(
         live=history.live.id if history.live else None,
         latest=read_manifest(model).id if has_model else None,
         labels=list(map(_batch, labels.batches(run))),
-        untrained=sum(each.time > written for each in labels.history(run).entries),
+        untrained=labels.untrained(run),
         releases=history.releases,
         weeks=list(map(_week, messages.weeks(run))),
     )

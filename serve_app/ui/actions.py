@@ -16,7 +16,7 @@ from ensemble_search.data.dataset import Description
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote
 from ensemble_search.errors import UserError
-from ensemble_search.planning.remembered import add_file, relabel
+from ensemble_search.planning.remembered import add_file, relabel, set_multi_label
 from ensemble_search.run import labels, releases
 from ensemble_search.traffic import promotion, retraining
 from ensemble_search.traffic.examples import undo_change
@@ -112,8 +112,13 @@ def start(request: Request, intents: Texts, descriptions: Texts) -> Reply:
 
 
 @router.put("/files/{kind}")
-async def upload(request: Request, kind: Literal["messages", "examples", "first"], name: str) -> Reply:
-    add = request.app.state.inbox.add_file if kind == "messages" else partial(add_file, workspace_of(request).run)
+async def upload(
+    request: Request, kind: Literal["messages", "examples", "first"], name: str, several: bool = False
+) -> Reply:
+    workspace = workspace_of(request)
+    add = request.app.state.inbox.add_file if kind == "messages" else partial(add_file, workspace.run)
+    if kind == "first" and not workspace.has_model:
+        await run_in_threadpool(set_multi_label, workspace.run, several)
     with tempfile.TemporaryDirectory() as folder:
         # Its name tells its format, and is shown in messages.
         path = Path(folder, re.sub(r"[^\w .-]", "_", name[-60:]).strip(". ") or "file")
@@ -161,5 +166,8 @@ def _store(request: Request, edits: Sequence[labels.Edit], message: str, if_none
     if not edits:
         raise UserError(if_none)
     sitting = f"page {time.strftime('%Y-%m-%d')} {request.headers[PAGE_HEADER][:8]}"
-    ids = labels.add(workspace_of(request).run, edits, "sitting", sitting)
+    run = workspace_of(request).run
+    labelled = {name for each in edits if isinstance(each, labels.Label) for name in each.intents or ()}
+    labels.require_present_names(run, [*labelled, *(each.intent for each in edits if isinstance(each, Description))])
+    ids = labels.add(run, edits, "sitting", sitting)
     return {"message": printable(message), "edit": f"{ids[0]}-{ids[-1]}"}

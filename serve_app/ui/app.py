@@ -25,7 +25,7 @@ def create_app(run: Path, token: TokenCheck | None = None) -> FastAPI:
     app.include_router(screens.router)
     app.include_router(actions.router)
     app.middleware("http")(Guard(token, _refuse))
-    for kind in UserError, OSError, RequestValidationError, HTTPException:
+    for kind in UserError, OSError, RequestValidationError, 404, 405:
         app.add_exception_handler(kind, _explain)
     own = (files(__package__) / "static").iterdir()
     static = {each.name: each for each in [*own, files("ensemble_search.report.search") / "templates" / "report.css"]}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from ensemble_search.run import messages
@@ -22,6 +22,14 @@ def workspace_of(request: Request) -> Workspace:
     return workspace
 
 
+def _require_model(request: Request) -> None:
+    if not workspace_of(request).has_model:
+        raise HTTPException(303, headers={"Location": "/"})
+
+
+_NEEDS_MODEL = [Depends(_require_model)]
+
+
 @router.get("/")
 def first(request: Request) -> Response:
     workspace = workspace_of(request)
@@ -31,15 +39,13 @@ def first(request: Request) -> Response:
     return _screen(request, "start", examples=examples, changes=examples.changes(_MOST_CHANGES))
 
 
-@router.get("/inbox")
+@router.get("/inbox", dependencies=_NEEDS_MODEL)
 def inbox(request: Request, queue: Queue = "messages") -> Response:
-    if not workspace_of(request).has_model:
-        return RedirectResponse("/", 303)
     request.app.state.inbox.refresh()
     return _screen(request, "inbox", queue=queue, logged=messages.count(workspace_of(request).run))
 
 
-@router.get("/try")
+@router.get("/try", dependencies=_NEEDS_MODEL)
 def try_message(request: Request, text: str = "") -> Response:
     workspace, text = workspace_of(request), clean(text)
     live, latest = workspace.live(), workspace.latest()
@@ -77,7 +83,7 @@ def intent(request: Request, name: str, find: str = "") -> Response:
     return _screen(request, "intent", screen="intents", **values)
 
 
-@router.get("/releases")
+@router.get("/releases", dependencies=_NEEDS_MODEL)
 def releases(request: Request) -> Response:
     workspace = workspace_of(request)
     state = status(workspace.run)

@@ -219,7 +219,14 @@ $("#marker").onsubmit = (event) => {
   showEntities(null);
   find.focus();
 };
-find.oninput = () => showOptions();
+find.oninput = ({ isComposing }) => {
+  // An input method, or a phone's keyboard, may type a digit without reporting its key.
+  const key = find.value.normalize("NFKC");
+  const isDigit = !isComposing && /^\d$/.test(key);
+  if (isDigit) find.value = "";
+  showOptions();
+  if (isDigit) actionOf({ key, target: find })();
+};
 $("#outside").onclick = () => choose(OUT_OF_SCOPE);
 $("#save").onclick = () => label([...chosen]);
 

@@ -52,7 +52,7 @@ function submit(form, button) {
     return send("/progress", { headers: { Authorization: `Bearer ${bytes}` } });
   }
   const file = data.get("file");
-  if (file) return send(`${url}?name=${encodeURIComponent(file.name)}`, { method: "PUT", body: file });
+  if (file) return send(`${url}?${new URLSearchParams({ name: file.name, several: data.has("several") })}`, { method: "PUT", body: file });
   const body = {};
   for (const [name, value] of data) {
     // A ticked box holds its text as JSON, since HTML would respell some characters.
@@ -122,6 +122,7 @@ for (const time of $$("time")) {
 }
 $("#dismiss").onclick = () => notify("");
 for (const field of $$("[data-draft]")) field.value = tab.get(draftKey(field), field.value);
+$("input[autofocus]")?.select(); // so that the next message replaces the one that was tried
 growRows();
 $(".growing")?.addEventListener("input", growRows);
 if ($("[data-progress]")) followRetraining();

@@ -148,6 +148,21 @@ def test_a_killed_server_loses_nothing_and_keeps_what_was_typed(browser, run):
 
 
 @pytest.mark.slow
+def test_an_input_method_s_enter_saves_nothing_and_its_digits_pick(browser, run):
+    log(run, PARCELS[:2])
+    with showing(run) as server:
+        person, send = Person(browser, server.url), browser.execute_cdp_cmd
+        person.open("/inbox")
+        send("Input.imeSetComposition", {"text": "baoguo", "selectionStart": 6, "selectionEnd": 6})
+        send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter", "windowsVirtualKeyCode": 229})
+        send("Input.insertText", {"text": "包裹"})
+        person.press(Keys.ENTER)
+        send("Input.insertText", {"text": "\N{FULLWIDTH DIGIT ZERO}"})
+        person.settle()
+    assert [label.intents for label in stored(run).values()] == [("包裹",), ("(out of scope)",)]
+
+
+@pytest.mark.slow
 def test_signing_in_and_every_screen_on_a_phone(browser, run):
     name = f"{HOSTILE}{'长' * 80}"
     labels.add(run, [labels.Label(f"{HOSTILE} {'مرحبا' * 40}", (name,), "written")], "sitting")

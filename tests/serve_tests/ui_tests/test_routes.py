@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 
 from ensemble_search import Classifier, retrain, search
 from ensemble_search.cli import main
+from ensemble_search.pipeline import train
 from ensemble_search.planning.remembered import current_rows
 from ensemble_search.run import labels, messages, releases
 from ensemble_search.traffic import retraining
@@ -178,6 +179,46 @@ def test_uploads(client, run):
     assert "broken.xlsx" in put("examples", "broken.xlsx", b"PK\x03\x04 and no more")["error"]
     put("examples", "more.csv", b"text,intent\nbye now,leave\nsee you,leave\n")
     assert label_of(run, "see you") == "leave"
+
+
+def test_an_upload_comes_before_a_long_log(client, run):
+    log(run, [f"fly to town {number}" for number in range(20_000)])
+    client.put("/files/messages?name=new.txt", content="\n".join(PARCELS[:2]), headers=OURS)
+    first = next_texts(client)
+    assert sorted(first + next_texts(client, passed=first)) == PARCELS[:2]
+
+
+def test_an_empty_run_leads_to_the_first_screen_which_takes_several_intents(tmp_path, monkeypatch):
+    monkeypatch.setattr(retraining, "start", lambda _: None)
+    client, rows = client_of(tmp_path), "text,intent\nhi and bye,greet#leave\nhi,greet\nbye,leave\n,leave\n"
+    assert [client.get(path).url.path for path in ("/inbox", "/try?text=hi", "/releases")] == ["/"] * 3
+    said = client.put("/files/first?name=a.csv&several=true", content=rows, headers=OURS).json()["message"]
+    assert "3 rows, of 2 intents" in said and "line 5" in said
+    assert current_rows(tmp_path).train.row_intents[0] == ("greet", "leave")
+
+
+@pytest.mark.parametrize(("to", "said"), [("(out of scope)", "was retired"), ("greet", "is now 'greet'")])
+def test_a_former_name_is_refused_since_its_labels_would_land_elsewhere(client, run, to, said):
+    edit = post(client, "/intents/relabel", intent="thanks", to=to)["edit"]
+    label = {"intents": ["thanks"], "marked": [{"text": "cheers", "pick": "hard"}]}
+    for path, body in ("/labels", label), ("/intents/describe", {"intent": "thanks", "description": "Is glad"}):
+        assert said in client.post(path, json=body, headers=OURS).json()["error"]
+    post(client, "/undo", edit=edit)
+    post(client, "/labels", **label)
+    assert label_of(run, "cheers") == "thanks"
+
+
+def test_undos_and_labels_given_during_a_training_await_the_next(client, run, monkeypatch):
+    def train_while_labelling(runner):
+        post(client, "/examples/add", intent="greet", lines="ahoy")
+        return train(runner)
+
+    edit = post(client, "/examples/add", intent="greet", lines="howdy\nhiya")["edit"]
+    monkeypatch.setattr("ensemble_search.pipeline.train", train_while_labelling)
+    retrain(run)
+    assert "1 change since" in client.get("/releases").text
+    post(client, "/undo", edit=edit)
+    assert "3 changes since" in client.get("/releases").text
 
 
 def test_a_run_s_own_out_of_scope_label_is_no_intent(tmp_path):
