@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from ensemble_search.model.entities.kinds import infer_kinds
+from ensemble_search.values.finding import find_values
 from ensemble_search.values.forms import CALENDAR_KINDS, KINDS, ValueKind
 from ensemble_search.values.reader import Reader, Reading
+from ensemble_search.values.resolving import resolve_span
 from trainables.spans import Span
 
 NLUPP_NOW = datetime(2022, 3, 15, 9)
@@ -29,7 +31,7 @@ def read(path: Path, part: str) -> list[Row]:
 
 
 def resolved(reader: Reader, text: str, start: int, end: int, kind: ValueKind | None) -> Any:
-    value = Reading(reader, text, NLUPP_NOW).resolve(start, end, kind) if kind else None
+    value = resolve_span(Reading(reader, text, NLUPP_NOW), start, end, kind) if kind else None
     return value.resolved if value else None
 
 
@@ -75,7 +77,7 @@ def sentences(name: str, rows: list[Row], locale: str, shows_wrong: bool) -> Non
     """Find all kinds. A row is right if its dates, times and durations are just one that it allows, or none."""
     reader, right = Reader(locale), 0
     for row in rows:
-        values = Reading(reader, row["text"], datetime.fromisoformat(row["now"])).find(KINDS)
+        values = find_values(Reading(reader, row["text"], datetime.fromisoformat(row["now"])), KINDS)
         found = [each.resolved for each in values if each.resolved["kind"] in (*CALENDAR_KINDS, "duration")]
         is_right = len(found) == 1 and found[0] in row["any_of"] if row["any_of"] else not found
         right += is_right

@@ -162,7 +162,8 @@ def checked(kind: Callable[..., Settings], given: Mapping[str, Any]) -> Settings
         return kind(**given)
     except ValidationError as error:
         flags = {f"--{str(each['loc'][0]).replace('_', '-')}": each for each in error.errors()}
-        raise UserError("\n".join(f"{f} is {e['input']!r}. {e['msg']}." for f, e in flags.items())) from error
+        said = (f"{f} is {e['input']!r}. {e['msg'].removeprefix('Value error, ')}." for f, e in flags.items())
+        raise UserError("\n".join(said)) from error
 
 
 def without_secrets(uri: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
 from ensemble_search.values import meanings
-from ensemble_search.values.chart import LONGEST, Item, Language, Rule, table
+from ensemble_search.values.chart import LONGEST, Fields, Item, Language, Rule, table
 from ensemble_search.values.meanings import within
 
 _DIGITS = str.maketrans("零〇一二两三四五六七八九壹贰叁肆伍陆柒捌玖拾佰仟", "001223456789123456789十百千")
@@ -16,8 +16,14 @@ _PARTS = """凌晨|清晨|早上|早晨|上午|一早|早=morning 中午|正午=
 晚上|晚间|晚|夜里|夜晚|夜间|深夜|半夜|午夜=night"""
 _CURRENCIES = """元|圆|块钱=元 人民币|元人民币=CNY 美元|美金=USD 欧元=EUR 英镑=GBP 日元=JPY 韩元=KRW 港币|港元=HKD
 台币|新台币=TWD 加元=CAD 澳元=AUD"""
-_HOLIDAYS = {"元旦|元旦节": (1, 1), "情人节": (2, 14), "妇女节": (3, 8), "愚人节": (4, 1), "劳动节|五一节": (5, 1)}
-_HOLIDAYS |= {"儿童节": (6, 1), "万圣节": (10, 31), "平安夜": (12, 24), "圣诞节|圣诞": (12, 25)}
+_HOLIDAYS = {
+    "元旦|元旦节": (1, 1),
+    "情人节": (2, 14),
+    "妇女节": (3, 8),
+    "愚人节": (4, 1),
+    "劳动节|五一节|五一劳动节": (5, 1),
+}
+_HOLIDAYS |= {"儿童节|六一儿童节": (6, 1), "万圣节": (10, 31), "平安夜": (12, 24), "圣诞节|圣诞": (12, 25)}
 _UNTIL = "到|至|-|~"
 
 
@@ -65,9 +71,22 @@ def _number(run: str) -> int | None:
     return int(run) if len(run) == 1 else None
 
 
+def _with_rest(number: Fields, scale: Fields, rest: Fields) -> Fields | None:
+    """Read 1万2千, and 1万2, which is short for it."""
+    short = {"number": rest["number"] * scale["number"] / 10}
+    return meanings.with_rest(number, scale, short if rest["number"] < 10 else rest)
+
+
+def _today_in(period: Fields) -> Fields | None:
+    """Move today to another year, month or week, as in 去年今天."""
+    return {"sign": period["step"], "length": ((1, period["unit"]),)} if period.keys() == {"step", "unit"} else None
+
+
 _NUMBER_RULES: list[Rule] = [
     *table("CHINESE_SCALE", "number", "百 千 万 十万 百万 千万 亿", (10**power for power in count(2))),
     ("NUMBER", "NUMBER CHINESE_SCALE", meanings.product),
+    ("NUMBER", "INTEGER CHINESE_SCALE NUMBER", _with_rest),
+    ("NUMBER", "INTEGER CHINESE_SCALE 零 NUMBER", meanings.with_rest),
     ("SIGNED", "负|零下 NUMBER", meanings.negative),
     ("MEASURE", _MEASURES),
     ("ORDINAL", "第 INTEGER", meanings.ordinal),
@@ -76,10 +95,18 @@ _NUMBER_RULES: list[Rule] = [
     ("YUAN", "INTEGER 块|元", {"currency": "元"}),
     ("MONEY", "NUMBER 块 END", {"currency": "元"}),
     ("MONEY", "YUAN INTEGER END; YUAN INTEGER 毛|角 钱?", meanings.with_change(10)),
-    ("MONEY", "MONEY INTEGER 分 钱?", meanings.with_change(100)),
+    ("DIMES", "YUAN INTEGER 毛|角", meanings.with_change(10)),
+    ("MONEY", "MONEY INTEGER 分 钱?; DIMES INTEGER END", meanings.with_change(100)),
     ("MONEY", "INTEGER 毛|角 钱?", lambda tenths: {"number": tenths["number"] / 10, "currency": "元"}),
-    ("UNREAD", "一点|一点点|一点儿|十分|一时|万一|一下|晚上|早上|马上|网上"),  # the last would start a 下周 or 上周
-    ("UNREAD", "百分之 NUMBER; INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆"),
+    ("UNREAD", "一点|一点点|一点儿|十分|一时|万一|一块儿|一块去|双十一|前一天|后一天; INTEGER 点 建议|意见|要求|原因"),
+    # Words whose last character would start a value, as that of 马上 would start 上周.
+    (
+        "UNREAD",
+        "一下|剩下|晚上|早上|马上|网上|线上|加上|目前|以前|之前|提前|然后|之后|以后|所以|可以|日本|基本|出现|发现|实现",
+    ),
+    ("UNREAD", "百分之 NUMBER; NUMBER 多|来 MEASURE|CHINESE_CURRENCY|UNITS; 路|街|巷|弄 INTEGER 号"),
+    ("UNREAD", "INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆|航站楼|窗口|柜台|登机口|出口|包间|厅"),
+    ("UNCUT", "MINUTE MEASURE; 年级|年代|周年|周岁|前台|日游"),
 ]
 _DURATION_RULES: list[Rule] = [
     *table("CHINESE_UNIT", "unit", _UNITS),
@@ -103,11 +130,13 @@ _DURATION_RULES: list[Rule] = [
 ]
 _DATE_RULES: list[Rule] = [
     *table("DATE", "step", "大前天 前天 昨天|昨日 今天|今日 明天|明日 后天 大后天", count(-3), unit="day"),
-    *table("THAT_YEAR", "step", "前年 去年 今年 明年 后年", count(-2), unit="year"),
+    *table("THAT_YEAR", "step", "大前年 前年 去年 今年 明年 后年 大后年", count(-3), unit="year"),
     *table("WHICH", "step", "上上 上 这|本 下 下下", count(-2)),
     *table("OF_WEEK", "weekday", "一|1 二|2 三|3 四|4 五|5 六|6 日|天", count()),
     *(("FEAST", names, {"month": month, "day": day}) for names, (month, day) in _HOLIDAYS.items()),
     ("FEAST", "母亲节", {"month": 5, "weekday": 6, "nth": 2}),
+    ("FEAST", "父亲节", {"month": 6, "weekday": 6, "nth": 3, "region": "CN"}),
+    ("FEAST", "教师节", {"month": 9, "day": 10, "region": "CN"}),
     ("FEAST", "感恩节", {"month": 11, "weekday": 3, "nth": 4}),
     ("FEAST", "国庆 节?", {"month": 10, "day": 1, "region": "CN"}),
     ("THAT_YEAR", "YEAR 年"),
@@ -123,13 +152,24 @@ _DATE_RULES: list[Rule] = [
     ("DATE", "THAT_MONTH 的? WHICH_OF_MONTH 个 THAT_DAY"),
     ("PERIOD", "THAT_YEAR|THAT_MONTH|THAT_WEEK"),
     ("PERIOD", "WHICH 个? 季度", {"unit": "quarter"}),
+    *table(
+        "YEAR_SHARE", "month", "一季度|1季度 二季度|2季度 三季度|3季度 四季度|4季度", (1, 4, 7, 10), whole="quarter"
+    ),
+    *table("YEAR_SHARE", "month", "上半年 下半年", (1, 7), whole="half_year"),
+    ("PERIOD", "THAT_YEAR 的? 第? YEAR_SHARE"),
+    ("PERIOD", "第? YEAR_SHARE", {"step": 0}),
+    ("DATE", "PERIOD 的? 今天|今日", _today_in),
     ("PERIOD", "WHICH 个? 周末", {"unit": "weekend"}),
     ("PERIOD", "周末", {"unit": "weekend", "step": 0}),
-    ("DATE", "THAT_MONTH|THAT_YEAR 底|末; THAT_MONTH|THAT_YEAR 的? 最后一天", {"edge": 1}),
+    ("DATE", "THAT_MONTH 的月|月? 底|末; THAT_YEAR 的年|年? 底|末; THAT_MONTH|THAT_YEAR 的? 最后一天", {"edge": 1}),
     *table("DATE", "unit", "月底|月末=month 年底|年末=year", step=0, edge=1),
     # The lunar calendar's dates would pass for the other's.
     ("UNREAD", "THAT_YEAR? 农历|阴历|旧历 DATE|PERIOD; THAT_YEAR? NUMBERED_MONTH|正月|腊月|大年 初 DAY"),
     ("UNREAD", "正月|腊月|大年 DAY 日|号?; 每 个? THAT_DAY; 每 个? 月|年 的? DATE; 几|十几|数 UNITS 前|后?"),
+    (
+        "UNREAD",
+        f"THAT_MONTH 的? 第|最后 INTEGER 个? 周|星期; NUMBERED_MONTH INTEGER 次; INTEGER {_UNTIL} DURATION 前|后?",
+    ),
 ]
 _TIME_RULES: list[Rule] = [
     *table("CHINESE_PART", "part", _PARTS),
@@ -144,9 +184,16 @@ _TIME_RULES: list[Rule] = [
     ("TIME", "正午|中午", {"hour": 12}),
     *table("DATE", "step", "昨晚|昨夜 今晚|今夜 明晚", (-1, 0, 1), unit="day", part="night"),
     *table("DATE", "step", "今早|今晨 明早|明晨", (0, 1), unit="day", part="morning"),
+    *table(
+        "HINT",
+        "part",
+        "早上|上午|早餐|早饭=morning 中午|午餐|午饭=noon 下午=afternoon 晚上|今晚|明晚|晚餐|晚饭=evening",
+    ),
     ("DATETIME", "DATE 的 TIME"),
     ("RANGE", f"从? DATE|DATETIME|PERIOD {_UNTIL} DATE|DATETIME|PERIOD", meanings.between),
     ("RANGE", f"从? TIME|DATETIME|HOUR {_UNTIL} TIME; DAY {_UNTIL} DATE", meanings.between),
+    ("FIRST_MONTH", "INTEGER", within("month", 1, 12)),
+    ("RANGE", f"FIRST_MONTH {_UNTIL} NUMBERED_MONTH", meanings.between),
     ("RANGE", "CHINESE_PART RANGE"),
 ]
 
@@ -157,5 +204,4 @@ CHINESE = Language(
     triggers="天日年月周期拜季半晚夜早晨午现此节旦庆诞",
     followers="的吧了给到呢吗啊和就左",
     fillers="在于从到的约大概左右吧",
-    tenses=dict.fromkeys("了过曾已刚", -1) | dict.fromkeys("要会将想请能订约", 1),
 )

@@ -15,16 +15,20 @@ _ADDRESS = re.compile(
     rf"|(?:www\.{_HOST}[a-z]{{2,24}}|{_HOST}(?:{_COMMON_DOMAINS}))))(?![\w@-])(?P<path>{_PATH}))",
     re.ASCII | re.IGNORECASE,
 )
-MAY_HAVE_ADDRESS = re.compile(r"\w\.[A-Za-z]{2}|://")
+_DOMAIN_START = re.compile(r"\.(?<=\w\.)[A-Za-z]{2}")
 _MAY_HAVE_PHONE = re.compile(r"\d(?:[ ().-]{0,2}\d){6}")
 _DATE_OR_SUM = re.compile(r"\d{4}([-.])\d\d?\1\d\d?\b.*|\d\d?([-.])\d\d?\2\d{4}\b.*|\d+[.,]\d+")
 
 Contact = tuple[int, int, Written]
 
 
+def may_have_address(text: str) -> bool:
+    return "://" in text or bool(_DOMAIN_START.search(text))
+
+
 def addresses(text: str) -> Iterator[Contact]:
     """Find e-mail addresses and URLs. Their hosts are put in lower case, and a URL with no scheme gets https."""
-    for found in _ADDRESS.finditer(text) if MAY_HAVE_ADDRESS.search(text) else ():
+    for found in _ADDRESS.finditer(text) if may_have_address(text) else ():
         if found["user"]:
             user = found["user"].lstrip("'.")
             start = found.end("user") - len(user)

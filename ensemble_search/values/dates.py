@@ -30,7 +30,7 @@ Stretch = tuple[Point, Point]
 """The first and the last, which are equal for a date or a time."""
 
 _DAY = 86400
-_MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
+_MONTHS = {"month": 1, "quarter": 3, "half_year": 6, "year": 12, "decade": 120}
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "weekend": 2 * _DAY, "week": 7 * _DAY}
 _SECONDS |= {
     "fortnight": 14 * _DAY,
@@ -50,6 +50,11 @@ _YEARS_AHEAD = 20
 def seconds(fields: Fields) -> float:
     """Measure a duration. A month is 30 days and a year 365."""
     return sum(count * _SECONDS[unit] for count, unit in fields["length"])
+
+
+def is_open_hour(fields: Fields) -> bool:
+    """Say whether a time may be before noon or after it, as "at 7" may."""
+    return 0 < fields.get("hour", 0) < 12 and "half" not in fields and "part" not in fields
 
 
 def settle(fields: Fields, now: datetime, direction: int) -> Stretch:
@@ -132,14 +137,15 @@ def _times_between(start: Fields, end: Fields, now: datetime, direction: int) ->
     """Settle a range of times, as in "tomorrow from 3 to 5 pm"."""
     start_day, end_day = ({key: each[key] for key in each.keys() - _CLOCK} for each in (start, end))
     opens, closes, half_day = _since_midnight(start), _since_midnight(end), timedelta(hours=12)
-    if start.keys().isdisjoint(("half", "part")) and end.keys() & {"half", "part"} and not start_day:
-        opens += half_day if start["hour"] < 12 and opens + half_day < closes else timedelta()
     if start_day and end_day and start_day != end_day:
         days = settle_ends({"from": start_day, "to": end_day}, now, direction)
     else:
+        if is_open_hour(start) and end.keys() & {"half", "part"} and opens + half_day < closes:
+            opens += half_day
         days = (settle(start_day or end_day, now, direction),) * 2
         if closes <= opens:
-            is_open = end.keys().isdisjoint(("half", "part")) and end["hour"] <= 12 and opens < closes + half_day
+            is_placed = "half" in end or ("part" in end and not end["part"] == start.get("part") == "morning")
+            is_open = not is_placed and end["hour"] <= 12 and opens < closes + half_day
             closes += half_day if is_open else 2 * half_day
             if end_day and not start_day and not is_open:  # "from 10 pm to 2 am tomorrow"
                 opens, closes = opens - 2 * half_day, closes - 2 * half_day

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import date, datetime
-from functools import lru_cache
 
 from ensemble_search.values import meanings
 from ensemble_search.values.chart import Fields, Language, Rule, table
@@ -23,7 +22,6 @@ _NUMBERS = {
 _CODES = "usd eur gbp cny jpy cad aud nzd sgd hkd twd chf inr krw mxn brl sek nok dkk pln czk zar aed thb"
 
 
-@lru_cache(maxsize=4096)
 def read_digits(locale: Locale, word: str) -> tuple[tuple[str, Fields], ...]:
     """List the readings of a word of digits and their marks."""
     return () if len(word) > _LONGEST else (*_numbers(word, locale), *_times(word), *_dates(word, locale))
@@ -32,7 +30,7 @@ def read_digits(locale: Locale, word: str) -> tuple[tuple[str, Fields], ...]:
 def _numbers(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
     if sum(map(str.isdecimal, word)) > _MOST_DIGITS:
         return
-    if locale.decimal_mark == "," and re.fullmatch(r"\d{3}(,\d+)?", word):
+    if (locale.decimal_mark == "," or word == "000") and re.fullmatch(r"\d{3}(,\d+)?", word):
         yield "GROUP", {"number": float(word.replace(",", "."))}
     read = {}
     for mark, pattern in _NUMBERS.items():
@@ -42,7 +40,7 @@ def _numbers(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
     if locale.decimal_mark in read or len(set(read.values())) == 1:
         number = read.get(locale.decimal_mark or "", next(iter(read.values())))
         yield "INTEGER" if word.isdecimal() else "NUMBER", {"number": number}
-    if word in ("1/2", "1/4", "3/4"):
+    if word.replace("⁄", "/") in ("1/2", "1/4", "3/4"):
         yield "FRACTION", {"number": int(word[0]) / int(word[2])}
     if len(word) == 2 and word.isdecimal():
         yield "SHORT_YEAR", {"short_year": int(word)}
@@ -98,8 +96,8 @@ _RULES: list[Rule] = [
     ("HOUR", "INTEGER", within("hour", 0, 24)),
     ("MINUTE", "INTEGER", within("minute", 10, 59)),
     ("YEAR", "INTEGER", within("year", 1500, 2199)),
-    *table("SIGN", "currency", "$=$ ¥=¥ €=EUR £=GBP ₹=INR ₩=KRW ₽=RUB ₺=TRY us$=USD ca$|c$=CAD au$=AUD nz$=NZD"),
-    *table("SIGN", "currency", "hk$=HKD nt$=TWD r$=BRL rmb=CNY"),
+    *table("SIGN", "currency", "$=$ ¥=¥ €=EUR £=GBP ₹=INR ₩=KRW ₽=RUB ₺=TRY us$=USD ca$|c$=CAD au$|a$=AUD nz$=NZD"),
+    *table("SIGN", "currency", "hk$=HKD nt$=TWD s$=SGD r$=BRL rmb=CNY rs|rs.=INR"),
     *table("CODE", "currency", _CODES, _CODES.upper().split()),
     ("MONEY", "SIGN|CODE NUMBER; NUMBER SIGN NO_DIGIT; NUMBER CODE"),
     ("MONEY", "SIGN NUMBER CODE", lambda _, number, code: number | code),
@@ -110,6 +108,7 @@ _RULES: list[Rule] = [
     ("RANGE", "DATE|DATETIME -|~ DATE|DATETIME; TIME|DATETIME -|~ TIME", meanings.between),
     ("RANGE", "DATE ,? RANGE"),
     ("UNREAD", "24/7"),
+    ("UNCUT", "YEAR CODE"),
 ]
 
-DIGITS = Language(_RULES, lambda *_: (), (), (), (), ".,;:!?。、\"'()~", {})
+DIGITS = Language(_RULES, lambda *_: (), (), (), (), ".,;:!?。、\"'()~")

@@ -29,6 +29,11 @@ def total(first: Fields, second: Fields) -> Fields:
     return {"number": first["number"] + second["number"]}
 
 
+def with_rest(number: Fields, scale: Fields, rest: Fields) -> Fields | None:
+    """Add what follows a scale, as in "2 million 500 thousand"."""
+    return total(product(number, scale), rest) if rest["number"] < scale["number"] else None
+
+
 def negative(part: Fields) -> Fields | None:
     return part | {"number": -part["number"]} if part["number"] > 0 else None
 

@@ -155,7 +155,7 @@ def test_what_is_no_answer_is_left_as_it_is(model, text, expect):
 
 
 def test_an_unknown_kind_is_refused(tmp_path):
-    with pytest.raises(UserError, match="'dates' is not one of number, ordinal"):
+    with pytest.raises(UserError, match=r"is 'dates'\. 'dates' is not one of number, ordinal"):
         search(out=tmp_path, builtin="dates")
     with pytest.raises(UserError, match=r"line 2 does not give an entity type a kind.*datetime, interval"):
         read(tmp_path, "a.jsonl", jsonl([row("hi", "greet"), {"entity": "day", "kind": ["date"]}]))
@@ -212,10 +212,13 @@ def test_ducklings_dimensions_turn_builtin_on(tmp_path, settings, builtin, local
         ("1.5 hours", "duration", 90, {"unit": "minute"}),
         ("tomorrow", "time", "2022-03-16T00:00:00.000+01:00", {"grain": "day"}),
         ("8:30am", "time", "2022-03-16T08:30:00.000+01:00", {"grain": "minute"}),
-        ("next week", "time", {"from": "2022-03-21T00:00:00.000+01:00", "to": "2022-03-28T00:00:00.000+01:00"}, {}),
+        ("8:30", "time", "2022-03-15T20:30:00.000+01:00", {"grain": "minute"}),
+        ("next week", "time", "2022-03-21T00:00:00.000+01:00", {"type": "value", "grain": "week"}),
+        ("May 2 to 8", "time", {"from": "2022-05-02T00:00:00.000+01:00", "to": "2022-05-09T00:00:00.000+01:00"}, {}),
         ("10pm to 2am", "time", {"from": "2022-03-15T22:00:00.000+01:00", "to": "2022-03-16T03:00:00.000+01:00"}, {}),
-        ("(415) 555-2671", "phone-number", "+14155552671", {}),
-        ("www.example.com/a", "url", "https://www.example.com/a", {"domain": "example.com"}),
+        ("(415) 555-2671", "phone-number", "4155552671", {}),
+        ("+44 20 7946 0958", "phone-number", "(+44) 2079460958", {}),
+        ("www.example.com/a", "url", "www.example.com/a", {"domain": "example.com"}),
     ],
 )
 def test_rasa_gets_ducklings_names_and_shapes(plain, text, name, value, details):

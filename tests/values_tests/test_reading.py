@@ -12,8 +12,10 @@ from pydantic import TypeAdapter
 from ensemble_search.values import chart
 from ensemble_search.values.chinese import CHINESE
 from ensemble_search.values.english import ENGLISH
+from ensemble_search.values.finding import find_values
 from ensemble_search.values.forms import KINDS, Resolved
 from ensemble_search.values.reader import Reader, Reading
+from ensemble_search.values.resolving import resolve_span
 
 TUESDAY = datetime(2022, 3, 15, 9)
 
@@ -24,7 +26,7 @@ def short(resolved):
 
 def found(text, locale="en-US", kinds=KINDS, now=TUESDAY, claimed=()):
     reader = Reader(locale)
-    values = Reading(reader, text, now).find(kinds, claimed)
+    values = find_values(Reading(reader, text, now), kinds, claimed)
     assert not values or reader.may_have_value(text)
     return "; ".join(short(each.resolved) for each in values)
 
@@ -88,6 +90,25 @@ call 555-123-4567 or +44 20 7946 0958 => phone +15551234567; phone +442079460958
 order 1234567890 => number 1234567890
 at 10 Downing Street => number 10
 5 may be enough => number 5
+one night => duration 86400
+table for 2 tonight => number 2; date 2022-03-15
+table for 4 10 pm => number 4; time 22:00
+for 4 May 5th => number 4; date 2022-05-05
+March 5 2000 dollars => date 2023-03-05; money 2000 USD
+dinner for two at 7 => number 2; time 19:00
+flight at 6:15, dinner after => time 06:15
+Friday 2-4pm => interval 2022-03-18T14:00 2022-03-18T16:00
+tonight from 7 to 9 => interval 2022-03-15T19:00 2022-03-15T21:00
+Q1 2021 => interval 2021-01-01 2021-03-31
+two Fridays from now => date 2022-03-25
+3 days after the 5th => date 2022-04-08
+a million and a half, or 2 million 500 thousand => number 1500000; number 2500000
+$1 000 000 => money 1000000 USD
+A$50, a $50 fee, Rs 2 lakh => money 50 AUD; money 50 USD; money 200000 INR
+are you closed on Friday => date 2022-03-18
+I bought tickets for April 5 => date 2022-04-05
+On Friday, I paid => date 2022-03-11
+show my transactions on March 10 => date 2022-03-10
 """
 CHINESE_CASES = """
 二十二个人 => number 22
@@ -109,11 +130,21 @@ CHINESE_CASES = """
 差五分八点 => time 07:55
 明天下午3点到5点 => interval 2022-03-16T15:00 2022-03-16T17:00
 从5月5日到8日 => interval 2022-05-05 2022-05-08
+太贵了，改到周五 => date 2022-03-18
+我买了5月1日的票 => date 2022-05-01
+1万2千元 => money 12000 CNY
+7点10个人 => time 07:00; number 10
+提前三天 => duration 259200
+上午11点到1点 => interval 11:00 13:00
+下个月月底 => date 2022-04-30
+去年今天 => date 2021-03-15
+去年上半年 => interval 2021-01-01 2021-06-30
 电话13800138000 => phone +8613800138000
 """
 NO_VALUE = """may I sit in the sun|wait a second|which one|have a nice day|a few days|2-3 days|every Monday
 |February 30|24/7|AB123|ORD-1234|007|v1.2.3|192.168.1.10|2015-1-32|file.txt
-|等一下|便宜一点|十分感谢|去三亚|三四个|3号线|农历五月五日"""
+|等一下|便宜一点|十分感谢|去三亚|三四个|3号线|农历五月五日|目前天气|十周年|中山路15号|一百多块
+|the last week of March|last minute|the Friday before Christmas|in a day or two|expiry 05/25"""
 
 
 @pytest.mark.parametrize(("text", "expected"), cases(ENGLISH_CASES))
@@ -136,7 +167,7 @@ def test_the_pages_table_is_true():
     rows = re.findall(r"^\| (.+) \| `(\{.*\})` \|$", page, re.MULTILINE)
     assert len(rows) == len(KINDS)
     for text, form in rows:
-        [value] = Reading(Reader("en-US"), text, TUESDAY).find(KINDS)
+        [value] = find_values(Reading(Reader("en-US"), text, TUESDAY), KINDS)
         assert value == (0, len(text), TypeAdapter(Resolved).validate_json(form))
 
 
@@ -187,6 +218,8 @@ def test_a_claimed_span_leaves_the_time_beside_it_but_no_piece_of_a_date():
         ("the last [3 days]", "interval", "interval 2022-03-12 2022-03-15"),
         ("[1900]", "time", "time 19:00"),
         ("[20 to 2]", "time", "time 01:40"),
+        ("[March 5] 2000 dollars", "date", "date 2023-03-05"),
+        ("dinner at [7]", "time", "time 19:00"),
         ("[7] pm", "time", "time 19:00"),
         ("[20] euros", "money", "money 20 EUR"),
         ("send [20]", "money", "money 20 None"),
@@ -200,7 +233,7 @@ def test_a_claimed_span_leaves_the_time_beside_it_but_no_piece_of_a_date():
 )
 def test_a_span_is_resolved_in_its_sentence(marked, kind, expected):
     text = re.sub(r"[][]", "", marked)
-    value = Reading(Reader("en"), text, TUESDAY).resolve(marked.index("["), marked.index("]") - 1, kind)
+    value = resolve_span(Reading(Reader("en"), text, TUESDAY), marked.index("["), marked.index("]") - 1, kind)
     assert short(value and value.resolved) == expected
 
 
@@ -216,13 +249,15 @@ DIGITS = ["0", "1", "5", "12", "24", "31", "2022", "9" * 15, "1.5", "3/4", "7:30
 def test_any_words_give_valid_values_that_do_not_overlap(words):
     text = " ".join(words)
     reading = Reading(Reader("en"), text, TUESDAY)
-    values = reading.find(KINDS)
+    values = find_values(reading, KINDS)
     assert all(one.start < one.end <= other.start for one, other in zip(values, values[1:], strict=False))  # noqa: RUF007
-    for value in filter(None, [*values, *(reading.resolve(0, len(text), kind) for kind in KINDS)]):
+    for value in filter(None, [*values, *(resolve_span(reading, 0, len(text), kind) for kind in KINDS)]):
         TypeAdapter(Resolved).validate_python(value.resolved, strict=True)
 
 
-@pytest.mark.parametrize("piece", ["1 ", "one hundred ", "1 day ", "Monday to ", "一天", "十", "7 pm ", "5 point 1 "])
+@pytest.mark.parametrize(
+    "piece", ["1 ", "one hundred ", "1 day ", "Monday to ", "一天", "十", "1万", "7 pm ", "5 point 1 "]
+)
 def test_the_work_is_linear_in_the_text(piece, monkeypatch):
     steps, extend = [], chart._extend
     monkeypatch.setattr(chart, "_extend", lambda *arguments: (steps.append(1), extend(*arguments)))

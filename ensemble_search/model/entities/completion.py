@@ -9,8 +9,10 @@ from datetime import datetime
 from ensemble_search.model.dialogue import DialogueState
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Entity, Prediction
+from ensemble_search.values.finding import find_values
 from ensemble_search.values.forms import KINDS, ValueKind
 from ensemble_search.values.reader import Reading, Value
+from ensemble_search.values.resolving import resolve_span
 from trainables.entity_lists.gazetteer import EVERYDAY_WORDS, Lookup, phrase
 from trainables.text import clean
 
@@ -46,7 +48,8 @@ class Completer:
         self._kinds |= manifest.values.kinds
         self._reader = manifest.values.reader(manifest.languages)
         if self._kinds or self._builtin:
-            Reading(self._reader, "1234567", datetime.now()).find(self._builtin)  # so that the first text does not wait
+            # So that the first text does not wait.
+            find_values(Reading(self._reader, "1234567", datetime.now()), self._builtin)
 
     def complete(self, prediction: Prediction, state: DialogueState) -> None:
         """Complete a prediction's entities, in place."""
@@ -60,7 +63,7 @@ class Completer:
         if state.expect and (answer := self._answer(prediction, state.expect, reading)):
             entities[:] = [*(each for each in entities if not _overlap(each, answer)), answer]
         if finds:
-            values = reading.find(self._builtin, [(each["start"], each["end"]) for each in entities])
+            values = find_values(reading, self._builtin, [(each["start"], each["end"]) for each in entities])
             entities += [_as_entity(text, value.resolved["kind"], value) for value in values]
         entities.sort(key=lambda each: each["start"])
 
@@ -68,9 +71,9 @@ class Completer:
         """Resolve an entity's text or else, as with "a pair" for 2, the value that it is a synonym of."""
         if not (kind := self._kinds.get(entity["entity"])):
             return
-        found = reading.resolve(entity["start"], entity["end"], kind)
+        found = resolve_span(reading, entity["start"], entity["end"], kind)
         if not found and entity["value"] != reading.text[entity["start"] : entity["end"]]:
-            found = Reading(self._reader, entity["value"], reading.now).resolve(0, len(entity["value"]), kind)
+            found = resolve_span(Reading(self._reader, entity["value"], reading.now), 0, len(entity["value"]), kind)
         if found:
             entity["resolved"] = found.resolved
 
@@ -118,11 +121,11 @@ class Completer:
     def _value(self, reading: Reading, start: int, end: int, entity: str, learned: list[Entity]) -> Entity | None:
         """Read an answer as a value of its type's kind. It may have a few other words, if nothing else claims it."""
         kind = self._kinds[entity]
-        value = reading.resolve(start, end, kind, exactly=True)
+        value = resolve_span(reading, start, end, kind, exactly=True)
         if not value and not learned and len(reading.text[start:end].split()) <= _MOST_WORDS:
-            found = reading.find(KINDS)
-            value = reading.resolve(*found[0][:2], kind, exactly=True) if len(found) == 1 else None
-        if not value or {kind, value.resolved["kind"]} == {"date", "time"}:
+            found = find_values(reading, KINDS)
+            value = resolve_span(reading, *found[0][:2], kind, exactly=True) if len(found) == 1 else None
+        if not value or {kind, value.resolved["kind"]} in ({"date", "time"}, {"date", "duration"}):
             return None
         return _as_entity(reading.text, entity, value)
 
@@ -143,7 +146,9 @@ class Completer:
         # A tagger may have found part of a name, such as the "Delhi" of "New Delhi".
         parts = [each for each in prediction["entities"] if start < each["start"] or each["end"] < end]
         is_inside = any("resolved" in each or not answer.istitle() for each in parts)
-        is_value = any(each[:2] == (start, end) or each.resolved["kind"] != "number" for each in reading.find(KINDS))
+        is_value = any(
+            each[:2] == (start, end) or each.resolved["kind"] != "number" for each in find_values(reading, KINDS)
+        )
         return any(map(str.isalnum, answer)) and not (is_inside or is_value or self._listing_types(answer))
 
 

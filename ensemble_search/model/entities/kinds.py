@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Self
 
+from ensemble_search.values.finding import find_values
 from ensemble_search.values.forms import BUILTIN_KINDS, CALENDAR_KINDS, KINDS, BuiltinKind, ValueKind
 from ensemble_search.values.locales import UNKNOWN
 from ensemble_search.values.reader import Reader, Reading
+from ensemble_search.values.resolving import resolve_span
 from trainables.spans import Span
 from trainables.value import Frozen
 
@@ -59,10 +61,10 @@ def infer_kinds(reader: Reader, texts: Sequence[str], spans: Sequence[Sequence[S
 def _kind(reader: Reader, typed: Sequence[str]) -> ValueKind | None:
     """Find the kind that reads most of the values. "7" may be of many, so some values must be plainly of that kind."""
     readings = [(Reading(reader, text, _ANY_DAY), len(text)) for text in typed if reader.may_have_value(text)]
-    plainly = Counter(value.resolved["kind"] for reading, _ in readings for value in reading.find(KINDS))
+    plainly = Counter(value.resolved["kind"] for reading, _ in readings for value in find_values(reading, KINDS))
     scores = {}
     for kind in KINDS:
-        read = [each for reading, end in readings if (each := reading.resolve(0, end, kind, exactly=True))]
+        read = [each for reading, end in readings if (each := resolve_span(reading, 0, end, kind, exactly=True))]
         is_shown = 4 * plainly[kind] >= plainly.total() or (kind in CALENDAR_KINDS and not plainly["number"])
         if is_shown and 2 * len(read) > len(typed):
             scores[kind] = sum(each.resolved["kind"] == kind for each in read), plainly[kind]
