@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -16,8 +15,8 @@ from ensemble_search.errors import UserError
 from ensemble_search.storage.files import locked, write_whole
 
 _PROCESS, _OUTPUT = ".retraining.json", ".retraining.log"
-# A process that a shell started in the background ignores Ctrl-C, and so would its children.
-_COMMAND = "import signal; signal.signal(2, signal.default_int_handler); from ensemble_search.cli import main; main()"
+# SIGTERM stands in for Ctrl-C, which the children of a process in a shell's background ignore.
+_COMMAND = "import signal; signal.signal(15, signal.default_int_handler); from ensemble_search.cli import main; main()"
 # How the lines of a search begin, what to call each stage, and the part of the bar that it fills.
 _STAGES = {
     "Embedding": ("Reading the examples", 0.05, 0.3),
@@ -54,7 +53,7 @@ def start(run: Path) -> None:
 def stop(run: Path) -> None:
     """End it as Ctrl-C would. Its finished jobs are kept."""
     if process := _running(run):
-        process.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
+        process.terminate()
 
 
 def progress(run: Path) -> Progress:

@@ -108,7 +108,8 @@ def test_a_model_keeps_its_modes_and_an_edited_card(capsys, arguments):
 
 
 @pytest.mark.parametrize("command", ["convert", "calibrate"])
-def test_of_two_at_once_both_succeed_and_one_result_is_whole(capsys, arguments, command):
+def test_of_two_at_once_both_succeed_and_one_result_is_whole(capsys, arguments, command, monkeypatch):
+    monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or Typer sets and deletes it, which two threads cannot
     expected, start = results(capsys, arguments, command), Barrier(2)
 
     def status(version):

@@ -12,6 +12,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.planning.settings import Settings
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
+from ensemble_search.storage.uri import locate
 from tests import toy
 from tests.search_tests.runs import noisy_rows
 
@@ -120,10 +121,10 @@ def test_a_bad_uri_is_refused_before_training_and_its_secret_is_not_shown(flags,
     assert not flags["out"].exists()
 
 
-def test_a_secret_is_neither_recorded_nor_in_the_next_command(tmp_path):
-    settings = Settings(mlflow="https://ann:s3/cret@host")
-    assert "s3/" not in str(settings.recorded()) + Commands(settings, tmp_path).search_adding("a.csv")
-    assert "--mlflow https://host" in Commands(Settings(mlflow="https://host"), tmp_path).search_adding("a.csv")
+def test_a_secret_is_neither_recorded_nor_in_the_next_command():
+    settings, run = Settings(mlflow="https://ann:s3/cret@host"), locate("gs://bucket/run")  # which has no `retrain`
+    assert "s3/" not in str(settings.recorded()) + Commands(settings, run).search_adding("a.csv")
+    assert "--mlflow https://host" in Commands(Settings(mlflow="https://host"), run).search_adding("a.csv")
 
 
 def test_a_missing_library_is_named(flags, monkeypatch):
