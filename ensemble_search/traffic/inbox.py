@@ -84,6 +84,7 @@ class Inbox:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._run, self._lock = workspace, workspace.run, Lock()
+        self._picking = Lock()  # one thorough pick at a time, since each takes a core and a copy of the model
         self._examples: Examples | None = None
         self._suggestions: Suggestions | None = None
         self._picks: _Picks | None = None
@@ -173,10 +174,11 @@ class Inbox:
     def _pick_thoroughly(self, quick: _Picks, pick: Callable[[Classifier, int, int], _Picks]) -> None:
         """Replace the quick picks with ones from a larger sample. A copy of the model makes them, so no card waits."""
         picks = quick
-        if quick.out_of is None:
-            picks = pick(load_model(find_model(self._run)), *_THOROUGH)
-            with self._lock:
-                self._picks = picks if self._picks is quick else self._picks
+        with self._picking:
+            if quick.out_of is None and self._picks is quick:
+                picks = pick(load_model(find_model(self._run)), *_THOROUGH)
+                with self._lock:
+                    self._picks = picks if self._picks is quick else self._picks
         if picked := {each.text: each.pick for each in (quick.messages | picks.messages).values()}:
             messages.remember_picks(self._run, picked)
 
