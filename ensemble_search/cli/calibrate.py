@@ -11,6 +11,7 @@ from ensemble_search.data.labels import normalise_label
 from ensemble_search.errors import UserError, writing_to
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.export import require_replaceable, rewrite_model
+from ensemble_search.model.folder import read_manifest
 from ensemble_search.model.remote import local_model
 from ensemble_search.planning.remembered import keep_sample
 from ensemble_search.report.calibration import render
@@ -20,6 +21,7 @@ from ensemble_search.selection.intents.adapting import Goal
 from ensemble_search.storage.files import locked, restore
 from ensemble_search.storage.uri import locate
 from ensemble_search.traffic.calibration import calibrate
+from ensemble_search.traffic.held_out import keep_cross_fitted
 
 
 def write_calibrated(model: str, file: Path, options: ReadOptions, out: Path, goal: Goal, as_json: bool) -> None:
@@ -44,6 +46,7 @@ def write_calibrated(model: str, file: Path, options: ReadOptions, out: Path, go
         rewrite_model(target, classifier, source, calibrated.manifest, dataset.texts, previous)
         if is_kept := previous is not None and target == Run(target.parent).model:
             keep_sample(target.parent, dataset, oos_label or calibrated.manifest.oos_label)
+            keep_cross_fitted(target.parent, read_manifest(target), dataset.texts, calibrated.held_out)
     show_figures(calibrated.figures, render, as_json)
     if not as_json:
         kept = "\nThe run keeps these rows, as a random sample for its later searches." if is_kept else ""

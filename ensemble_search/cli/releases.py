@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ensemble_search.cli.streams import json_line, show, warn
+from ensemble_search.data.messages import counted
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import load_model
 from ensemble_search.model.folder import find_model
 from ensemble_search.report.releases import render_check, render_explanation, render_status
-from ensemble_search.run import database, releases
+from ensemble_search.run import database, labels, releases
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.traffic.explanation import explain
 from ensemble_search.traffic.nearest import Nearest, index_of
@@ -21,6 +22,8 @@ def show_promotion(run: str, force: bool) -> bool:
     """Promote the latest model, print the check, and tell whether that model is now live."""
     with _local(run) as folder:
         check = promote(folder, force)
+        if database.is_writable(folder) and (waiting := labels.untrained(folder)):
+            warn([f"The latest model has not learned {counted(waiting, 'change')} to the labels. `retrain` does that."])
     if check.accepted or force:
         outcome = f"Model {check.latest[:12]} is live{'' if check.accepted else ' all the same'}."
     else:
@@ -36,6 +39,7 @@ def show_rollback(run: str) -> None:
     with _local(run) as folder:
         release = releases.roll_back(folder)
     show(f"Model {release.id[:12]}, which was promoted on {release.date:%Y-%m-%d}, is live again.")
+    show("The run's labels are unchanged, so `forget` any bad batch before the next `retrain` and `promote`.")
 
 
 def show_status(run: str, as_json: bool) -> None:

@@ -11,10 +11,10 @@ from ensemble_search.data.messages import counted, printable
 from ensemble_search.data.sources import read_logs
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import Classifier
-from ensemble_search.planning.remembered import current_rows, is_run, knows_its_rows
+from ensemble_search.planning.remembered import current_rows, knows_its_rows
 from ensemble_search.report.review import figures, render, spreadsheet
-from ensemble_search.run import database, messages
-from ensemble_search.storage.uri import Uri, locate
+from ensemble_search.run import database, messages, releases
+from ensemble_search.storage.uri import locate
 from ensemble_search.traffic.review import RANDOM_SHARE, Review, review, review_for_run
 
 _TEXTS_PER_ROW = 4
@@ -47,10 +47,7 @@ def write_review(model: str, path: Path | None, out: Path, count: int, options: 
 
 def _run_of(model: str) -> Path | None:
     """Find the run that MODEL is or lies in, if it is local and this user can write to it."""
-    folder = locate(model)
-    if isinstance(folder, Uri):
-        return None
-    run = next(filter(is_run, (folder, folder.parent)), None)
+    run = releases.run_of(locate(model))
     return run if run and database.is_writable(run) else None
 
 

@@ -11,7 +11,7 @@ from ensemble_search.data.dataset import Dataset, Description, Example, Item, Pi
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label
 from ensemble_search.data.memory import Origin
-from ensemble_search.data.messages import counted, noting, quote, some
+from ensemble_search.data.messages import counted, noting, printable, quote, some
 from ensemble_search.data.names import fold
 from ensemble_search.data.own_files import options_beside_data
 from ensemble_search.data.readers.catalog import Reader, reader_of
@@ -67,6 +67,8 @@ def with_added(
     memory = memory or Memory()
     editor = Editor(splits, options, memory.history)
     notes, warnings, batches = list[str](), list[str](), list[FileBatch]()
+    if places := [f"{row.file} line {row.line}" for row in editor.overruled()]:
+        notes.append(f"The run's labels overrule those of {some(places, printable)}. To change them again, use --add.")
     latest = 0.0  # the last edit that the next file has to come after
     for path in _with_kept_corrections(paths):
         name, before = Source(path, options).name, editor.intents
@@ -136,7 +138,7 @@ def _with_label_interpreted(item: Item, blank: str) -> Item:
     if not isinstance(item, Example) or item.out_of_scope:
         return item
     label = normalise_label(*item.intents)
-    return item._replace(intents=item.intents if label else (blank,), out_of_scope=label == OUT_OF_SCOPE_LABEL)
+    return item._replace(intents=item.intents if label else (blank,), out_of_scope=label.lower() == OUT_OF_SCOPE_LABEL)
 
 
 def _own_columns(source: Source, reader: Reader) -> _Columns:

@@ -90,6 +90,11 @@ class Editor:
             test=given.test and self._dataset(given.test, self._rows(given.test)),
         )
 
+    def overruled(self) -> list[Row]:
+        """List the training rows of DATA whose intents a label has changed."""
+        given = self._rows(self._given.train) if self._is_edited else []
+        return [was for was, row in zip(given, self._train, strict=False) if set(was.intents) != set(row.intents)]
+
     def unmarked(self) -> tuple[int, ...]:
         """Number the training rows in which nobody has looked for entities."""
         kept = (row for row in self._train if not row.is_deleted) if self._is_edited else ()

@@ -1,7 +1,8 @@
-"""The copies of logged texts that a search leaves in a run's vectors and jobs. They expire with the log."""
+"""The copies of logged texts that a search leaves in a run's vectors and jobs: as private and brief as the log."""
 
 import shutil
 import sqlite3
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,17 @@ _KINDS = ("jobs", "vectors")
 
 
 def note_search(db: sqlite3.Connection, run: Path, logged_since: float | None) -> None:
-    """Note, before a search that reads logged texts stores anything, which results are free of them."""
+    """Before a search stores anything, shut others out of results that may hold users' texts.
+
+    If it reads logged texts that must expire, note which results are free of them.
+    """
+    (has_served,) = db.execute(
+        "SELECT EXISTS (SELECT * FROM traffic) OR EXISTS (SELECT * FROM batches WHERE kind = 'feedback')"
+    ).fetchone()
+    for kind in _KINDS if has_served or logged_since is not None else ():
+        (run / kind).mkdir(exist_ok=True)
+        with suppress(OSError):  # some file systems have no modes
+            (run / kind).chmod(stat.S_IRWXU)
     if logged_since is not None:
         noted = fact(db, "copies") or {"since": logged_since, "free": _results(run)}
         set_fact(db, "copies", noted | {"since": min(noted["since"], logged_since)})

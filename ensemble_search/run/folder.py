@@ -68,11 +68,6 @@ class Run:
             restore(run.model)
             yield run
 
-    @staticmethod
-    def require(folder: Path) -> None:
-        if not (folder / RECORD).is_file():
-            raise UserError(f"{folder} is not a run: it has no {RECORD}. Give the folder that a search wrote.")
-
     def record(self) -> RunRecord:
         return stored.load(self.folder / RECORD, RunRecord, "Run the search again; it keeps finished jobs.")
 

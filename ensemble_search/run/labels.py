@@ -316,7 +316,7 @@ def intent_name(typed: str) -> str:
     name = normalise_label(typed)
     if not 0 < len(name) <= limits.MAX_LABEL_LENGTH:
         raise UserError(f"An intent's name must have 1 to {limits.MAX_LABEL_LENGTH} characters, unlike {quote(typed)}.")
-    return name
+    return OUT_OF_SCOPE_LABEL if name.lower() == OUT_OF_SCOPE_LABEL else name
 
 
 def hashed(text: str) -> bytes:

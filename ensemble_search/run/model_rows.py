@@ -3,6 +3,7 @@
 They are kept beside the model and not in it, since a model folder holds no text.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from ensemble_search.data.dataset import Pick
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Entity
+from ensemble_search.run.database import DATABASE
 from ensemble_search.run.releases import release_folder
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import write_whole
@@ -72,19 +74,22 @@ def marks_of(entities: Iterable[Entity]) -> tuple[Mark, ...]:
 
 
 def write_rows(run: Path, rows: ModelRows, *, released: bool = False) -> None:
-    """Store the rows of the run's last search or, if `released`, those of a release.
+    """Store the rows of the run's last search or, if `released`, those of a model that may become a release.
 
-    An LLM's are left out. They may be logged messages, which must not outlast the log.
+    An LLM's are left out. They may be logged messages, which must not outlast the log. Other rows that came later than
+    DATA may be users' texts too, so the file is then as private as the log.
     """
     rows = ModelRows(model=rows.model, rows=tuple(row for row in rows.rows if row.pick != "llm"))
     path = _of_release(run, rows.model) if released else run / _OF_LAST_SEARCH
-    write_whole(path, stored.dump(rows), like=run / "run.json")
+    is_private = any(row.pick not in ("given", "description") for row in rows.rows)
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, stored.dump(rows), like=run / (DATABASE if is_private else "run.json"))
 
 
 def read_rows(run: Path, model_id: str) -> ModelRows | None:
     """Read the rows that are stored for this model or, if none are, those of the run's last search."""
     for path in _of_release(run, model_id), run / _OF_LAST_SEARCH:
-        if path.is_file():
+        if os.access(path, os.R_OK):
             return stored.load(path, ModelRows, "Delete it. `promote` then has fewer rows to judge by.")
     return None
 

@@ -14,6 +14,7 @@ from ensemble_search.progress import say, showing_as
 from ensemble_search.run.database import DATABASE
 from ensemble_search.run.folder import MODEL, OWN_NAMES, RECORD, TOP_FILE, Run, is_our_record, locking, require_free
 from ensemble_search.run.mirror import Mirror
+from ensemble_search.run.releases import require_run
 from ensemble_search.storage.files import content_key
 from ensemble_search.storage.lease import Lease
 from ensemble_search.storage.store import Store, StoreError
@@ -49,7 +50,7 @@ def open_for_search(location: Location) -> Iterator[Run]:
 def open_finished(location: Location) -> Iterator[Run]:
     """Open a run that a search wrote. That of a URI is a private copy, from which nothing goes back."""
     if not isinstance(location, Uri):
-        Run.require(location)
+        require_run(location)
         with Run.locked(location) as run:
             yield run
         return
@@ -57,7 +58,7 @@ def open_finished(location: Location) -> Iterator[Run]:
     with TemporaryDirectory(prefix="ensemble-search-") as temporary, showing_as(Path(temporary), location):
         if store.is_file(RECORD):
             Mirror(store, Path(temporary)).download()
-        Run.require(Path(temporary))
+        require_run(Path(temporary))
         yield Run(Path(temporary))
 
 

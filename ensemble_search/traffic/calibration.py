@@ -14,6 +14,7 @@ from ensemble_search.evaluation.statistics import Rate
 from ensemble_search.evaluation.wording import listed, percent
 from ensemble_search.model.classifier import Classifier, member_logits
 from ensemble_search.model.manifest import Manifest
+from ensemble_search.model.policy import Decision
 from ensemble_search.run.records import MemberInfo
 from ensemble_search.selection.intents.adapting import (
     FEW_OF_A_KIND,
@@ -78,6 +79,8 @@ class Calibrated:
     manifest: Manifest
     """The model's manifest, with the policy that was adapted to all the rows."""
     figures: CalibrationFigures
+    held_out: Decision
+    """For each row, what a policy that was adapted without it decides."""
 
 
 def calibrate(classifier: Classifier, dataset: Dataset, goal: Goal, oos_label: str | None = None) -> Calibrated:
@@ -97,7 +100,8 @@ def calibrate(classifier: Classifier, dataset: Dataset, goal: Goal, oos_label: s
     traffic = Traffic(_entries(classifier), member_logits(classifier, dataset.texts), gold)
     policy = adapt(manifest.policy, traffic, goal)
     before = ScoredRows.of(manifest, labels, [traffic.decide(manifest.policy)])
-    after = Served.of(ScoredRows.of(manifest, labels, [cross_fitted(manifest.policy, traffic, goal)]))
+    held_out = cross_fitted(manifest.policy, traffic, goal)
+    after = Served.of(ScoredRows.of(manifest, labels, [held_out]))
     if (target := goal.target_accuracy) is not None:
         _require_reachable_accuracy(ScoredRows.of(manifest, labels, [traffic.decide(policy)]), target)
     warnings = _row_warnings(manifest, dataset, before, oos_label) + _goal_warnings(goal, before, after)
@@ -122,7 +126,7 @@ def calibrate(classifier: Classifier, dataset: Dataset, goal: Goal, oos_label: s
         after=after,
         warnings=warnings,
     )
-    return Calibrated(manifest.model_copy(update={"policy": policy}), figures)
+    return Calibrated(manifest.model_copy(update={"policy": policy}), figures, held_out)
 
 
 def _targets(manifest: Manifest, labels: Sequence[Label]) -> Targets:

@@ -13,11 +13,12 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, respell, separate_in
 from ensemble_search.data.messages import counted
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.evaluation.statistics import Gain
-from ensemble_search.evaluation.wording import excerpt, listed, percent, wins
+from ensemble_search.evaluation.wording import excerpt, listed, wins
 from ensemble_search.model.classifier import Classifier, decide
 from ensemble_search.model.policy import log_odds
 from ensemble_search.run.model_rows import Answer, ModelRow
 from ensemble_search.traffic.held_out import held_out_answers, members_answers
+from trainables.arrays import Flags, Floats
 from trainables.objective import Marks
 from trainables.text import normalise
 from trainables.value import Frozen
@@ -28,14 +29,18 @@ _MOST_PREDICTED = 2000
 """Of more rows than this, an even sample is run through a model."""
 _LEAST_FALL = 0.01
 """On many rows, a fall can be beyond chance and yet too small to matter."""
-_MOST_NEWLY_REJECTED = 0.15
+_MOST_NEWLY_REJECTED, _MOST_REJECTED_FOR_TRAFFIC = 0.15, 0.3
 _MOST_UNLEARNED, _LEAST_UNLEARNED_ROWS = 0.05, 3
 _LEAST_ROWS_OF_FILE = 12
-_LEAST_FIT, _FIT_OF_RIVALS = 0.8, 0.6
+_FALL_OF_SWAPPED = 0.25
+"""Two swapped intents agree among themselves too, but cost at least this share of a small bot's earlier rows."""
+_LEAST_FIT, _FIT_OF_RIVALS = 0.8, 0.4
 """True labels fit better than when swapped in nearly every pair of rows, and shifted ones in half.
 
 The bar is lowered by the second over the number of intents: with few, a hard text's rival is often the other label.
 """
+_FEW_INTENTS, _SURE, _MOST_SURE_MISTAKES = 15, 0.9, 0.2
+"""With more intents, a mistake's true label is among the model's next guesses, and so fits well enough."""
 
 
 class ChangedText(Frozen):
@@ -102,10 +107,11 @@ class Judge:
         self._earlier, self._given = self._by_text(live.rows), self._by_text(latest.rows)
         self._kept = self._by_text(row for row in kept if row.is_the_owners)
         self._now = self._kept | self._given
+        self._dropped = {key: row for key, row in self._earlier.items() if key not in self._given}
         self._known = set(self._label(self._old.intents))
 
-    def check(self, forgotten: Collection[str]) -> Check:
-        """Judge the latest model. The rows of `forgotten` files were meant to be unlearned."""
+    def check(self, forgotten: Collection[str] = (), unused: Collection[str] = ()) -> Check:
+        """Judge the latest model. The batches named in `forgotten` were meant to go, and those in `unused` were not."""
         traffic = [pair for pair in self._pairs if pair.row.pick in _TRAFFIC]
         shared = [pair for pair in self._pairs if self._was_given_to_both(pair)]
         served = [(pair, pair.old.served, pair.new.served) for pair in traffic]
@@ -113,7 +119,7 @@ class Judge:
         on_traffic, on_shared, entities = _gain(served), _gain(guessed), self._entity_gain()
         unlearned, earlier = self._unlearned(forgotten)
 
-        reasons = self._losses()
+        reasons = self._losses() + self._left_behind(unused)
         for what, gain in {"labelled traffic": on_traffic, "the rows that both were given": on_shared}.items():
             if gain and _is_worse(gain):
                 reasons.append(f"It is worse on {what}: it {wins(gain)}, which chance would hardly explain.")
@@ -121,11 +127,13 @@ class Judge:
             reasons.append(f"It is worse at entities: it {wins(entities)}, which chance would hardly explain.")
         # On rows that are all in scope, any rejecting is a loss. Only traffic can show that much of it is worth while.
         with_rejection = _gain([(pair, pair.old.served, pair.new.served) for pair in shared])
-        if not reasons and not traffic and with_rejection and _is_worse(with_rejection, _MOST_NEWLY_REJECTED):
+        is_worth_while = on_traffic and on_traffic.clear and on_traffic.value > 0
+        most = _MOST_REJECTED_FOR_TRAFFIC if traffic else _MOST_NEWLY_REJECTED
+        if not reasons and not is_worth_while and with_rejection and _is_worse(with_rejection, most):
             reasons.append(f"It rejects too much: with rejection included, it {wins(with_rejection)}.")
         if len(unlearned) >= max(_LEAST_UNLEARNED_ROWS, _MOST_UNLEARNED * earlier):
             reasons.append(f"It has unlearned {len(unlearned):,} of {counted(earlier, 'earlier row')}.")
-        reasons += self._shifted_files()
+        reasons += self._shifted_files(is_intact=not on_shared or on_shared.value > -_FALL_OF_SWAPPED)
 
         judged = served + [each for each in guessed if each[0].row.pick not in _TRAFFIC]
         return Check(
@@ -146,6 +154,15 @@ class Judge:
         types = sorted({*self._old.given_types} - {*self._new.given_types})
         losses = {"intent": intents, "entity type": types}
         return [f"It has lost {counted(len(names), kind)}: {listed(names)}." for kind, names in losses.items() if names]
+
+    def _left_behind(self, unused: Collection[str]) -> list[str]:
+        """Find the owner's labels that the latest model lacks because its DATA has another path."""
+        files = [row.file for row in self._dropped.values() if row.file in unused and row.is_the_owners]
+        reason = (
+            f"It lacks {counted(len(files), 'label')} of {listed(sorted(set(files)))}, given for another DATA. "
+            "`forget RUN BATCH --undo` brings a batch over."
+        )
+        return [reason] if files else []
 
     @cached_property
     def _pairs(self) -> list[_Pair]:
@@ -192,7 +209,8 @@ class Judge:
 
         A row that the live model got wrong when it was held out is not tried, as its label may have been at fault.
         """
-        rows = _sample([row for row in self._earlier.values() if row.file not in forgotten and self._is_credible(row)])
+        meant = {key for key, row in self._dropped.items() if row.file in forgotten}
+        rows = _sample([row for key, row in self._earlier.items() if key not in meant and self._is_credible(row)])
         unlearned = []
         for row, answer in zip(rows, members_answers(self._latest.classifier, [r.text for r in rows]), strict=True):
             answer, now = self._renamed(answer), self._given.get(normalise(row.text), row)
@@ -218,32 +236,37 @@ class Judge:
         is_right = answer is None or (answer.guess if row.intents else answer.served) == row.intents
         return is_right and row.is_the_owners
 
-    def _shifted_files(self) -> list[str]:
-        """Find the files whose new labels have little to do with their texts. Such labels cannot judge a model."""
+    def _shifted_files(self, is_intact: bool) -> list[str]:
+        """Find the files whose new labels have little to do with their texts. Such labels cannot judge a model.
+
+        Those that the latest model can predict are trusted while it `is_intact` on the earlier rows.
+        """
         files = defaultdict(list)
         for key, row in self._given.items():
             is_new = key not in self._earlier or self._earlier[key].intents != row.intents
             if is_new and row.intents and self._known.issuperset(row.intents) and row.is_the_owners:
                 files[self._kept.get(key, row).file].append(row)  # a corrected row keeps the file that it was in
         return [
-            f"The new labels of {file or 'the data'} hardly fit their texts, as if they had been shifted: the live "
-            f"model likes them better when two are swapped in {percent(1 - fit, 0)} of the pairs."
+            f"The new labels of {file or 'the data'} hardly fit their texts, as if they had been shifted."
             for file, rows in files.items()
             if len(rows) >= _LEAST_ROWS_OF_FILE
-            and not self._agree_among_themselves(rows)
-            and (fit := self._fit(_sample(rows))) < _LEAST_FIT - _FIT_OF_RIVALS / len(self._known)
+            and not (is_intact and self._agree_among_themselves(rows))
+            and self._look_shifted(_sample(rows))
         ]
 
-    def _fit(self, rows: Sequence[ModelRow]) -> float:
-        """Find in what share of the pairs of rows the live model prefers their own labels to each other's."""
-        scores = log_odds(decide(self._live.classifier, [row.text for row in rows]).probabilities)
+    def _look_shifted(self, rows: Sequence[ModelRow]) -> bool:
+        """Tell whether the labels fit their texts badly, unless the rows look like a list of the live model's mistakes.
+
+        It agrees with hardly any of those, where chance would make it agree with some, and is sure of few.
+        """
+        probabilities = decide(self._live.classifier, [row.text for row in rows]).probabilities
         columns = [set(self._label([intent])) for intent in self._old.intents]
         labelled = np.array([[bool(names) and names <= set(row.intents) for names in columns] for row in rows])
-        # (texts, labels): how much more a text likes its own label than each other row's
-        liking = scores @ (labelled / labelled.sum(axis=1, keepdims=True).clip(min=1)).T
-        lead = liking.diagonal()[:, None] - liking
-        leads = (lead + lead.T)[np.abs(lead + lead.T) > 1e-6]
-        return float((leads > 0).mean()) if len(leads) else 1.0
+        agrees, intents = labelled[np.arange(len(rows)), probabilities.argmax(axis=1)], len(self._known)
+        is_sure = probabilities.max(axis=1) > _SURE
+        if intents <= _FEW_INTENTS and agrees.mean() < 1 / (4 * intents) and is_sure.mean() < _MOST_SURE_MISTAKES:
+            return False
+        return _fit(probabilities, labelled) < _LEAST_FIT - _FIT_OF_RIVALS / intents
 
     def _agree_among_themselves(self, rows: Sequence[ModelRow]) -> bool:
         """Tell whether the latest model gets most of these rows right when they are held out, well beyond chance."""
@@ -262,6 +285,15 @@ class Judge:
     def _renamed(self, answer: Answer) -> Answer:
         """Give a guess its present names. A retired intent stays, since to answer with it is wrong."""
         return answer._replace(guess=self._label(answer.guess) or answer.guess)
+
+
+def _fit(probabilities: Floats, labelled: Flags) -> float:
+    """Find in what share of the pairs of rows their own labels are likelier than each other's."""
+    # (texts, labels): how much more a text likes its own label than each other row's
+    liking = log_odds(probabilities) @ (labelled / labelled.sum(axis=1, keepdims=True).clip(min=1)).T
+    lead = liking.diagonal()[:, None] - liking
+    leads = (lead + lead.T)[np.abs(lead + lead.T) > 1e-6]
+    return float((leads > 0).mean()) if len(leads) else 1.0
 
 
 def _gain(answers: Sequence[tuple[_Pair, tuple[str, ...], tuple[str, ...]]]) -> Gain | None:

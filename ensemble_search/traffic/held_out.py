@@ -9,8 +9,9 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import Classifier, decide, decide_and_tag
 from ensemble_search.model.manifest import Manifest
+from ensemble_search.model.policy import Decision
 from ensemble_search.run import labels
-from ensemble_search.run.model_rows import Answer, ModelRow, marks_of, named, read_rows
+from ensemble_search.run.model_rows import Answer, ModelRow, ModelRows, marks_of, named, read_rows, write_rows
 from trainables.text import normalise
 
 
@@ -21,6 +22,16 @@ def rows_of(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:
         by_llm = [row for row in kept_rows(labels.history(run)) if row.pick == "llm"]
     known, learned = {normalise(row.text) for row in rows}, manifest.trained.has(row.text for row in by_llm)
     return (*rows, *(row for row in compress(by_llm, learned) if normalise(row.text) not in known))
+
+
+def keep_cross_fitted(run: Path, manifest: Manifest, texts: Sequence[str], decision: Decision) -> None:
+    """Store a calibrated model's rows. Those of its sample have the answers of a calibration that did not see them."""
+    answers = map(Answer, named(manifest, decision.guesses), decision.rejected.tolist())
+    held_out = dict(compress(zip(map(normalise, texts), answers, strict=True), ~manifest.trained.has(texts)))
+    kept = (row._replace(held_out=held_out.get(normalise(row.text))) for row in kept_rows(labels.history(run)))
+    own = (row for row in rows_of(run, manifest) if normalise(row.text) not in held_out)
+    rows = (*own, *(row for row in kept if row.held_out))
+    write_rows(run, ModelRows(model=manifest.id, rows=rows), released=True)
 
 
 def kept_rows(history: labels.History) -> list[ModelRow]:

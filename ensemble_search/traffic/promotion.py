@@ -66,9 +66,10 @@ def _check(run: Path, manifest: Manifest, rows: Sequence[ModelRow]) -> Check:
     except UserError as error:
         reason = f"The live model cannot be read. {error}"
         return Check(live=live.id, latest=manifest.id, basis="Nothing was compared.", reasons=(reason,))
-    history = labels.history(run)
-    forgotten = {each.name for each in labels.batches(run) if each.forgotten} - {row.file for row in rows}
-    return Judge(Contender(old, earlier), latest, kept_rows(history), history.renames).check(forgotten)
+    history, batches = labels.history(run), labels.batches(run)
+    forgotten = {each.name for each in batches if each.forgotten}
+    unused = {each.name for each in batches if each.other_data and not each.forgotten}
+    return Judge(Contender(old, earlier), latest, kept_rows(history), history.renames).check(forgotten, unused)
 
 
 def _release(manifest: Manifest, rows: Sequence[ModelRow], forced: bool) -> releases.Release:

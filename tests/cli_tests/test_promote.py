@@ -92,7 +92,9 @@ def test_a_retrained_model_goes_live_only_when_promoted(run, capsys):
     assert found["live"] == live_id(run) == second
     assert [each["rows"] for each in found["releases"]] == [{"given": 160}, {"given": 160, "added": 40}]
     assert found["releases"][0]["accuracy"] > 0.9
-    assert call(capsys, "promote", run)[0] == 0
+    call(capsys, "forget", run, "week0.csv")
+    code, _, err = call(capsys, "promote", run)
+    assert code == 0 and "has not learned 40 changes" in err
     assert status(capsys, run)["releases"] == found["releases"]
 
 
@@ -133,6 +135,8 @@ def test_what_is_refused_can_be_forced(run, capsys, rows, add, reason):
 
 def test_a_model_that_rejects_much_more_is_refused(run):
     train(run, reject_rate=0.5)
+    assert "rejects too much" in promotion.check(run).reasons[0]
+    train(run, add=TRAFFIC[:1], reject_rate=0.7)
     assert "rejects too much" in promotion.check(run).reasons[0]
     train(run, add=TRAFFIC, reject_rate=0.7)
     check = promotion.check(run)
@@ -192,9 +196,9 @@ def test_worse_held_out_answers_are_refused(tmp_path, wrong, reason):
     model = search(travel.write(tmp_path / "a.jsonl", travel.rows()), out=run, members=["tfidf", "crf-tagger"])
     rows = rows_of(run, model.manifest)
     spoilt = [row._replace(held_out=row.held_out._replace(**wrong)) for row in rows]
-    (found,) = Judge(Contender(model, rows), Contender(model, spoilt), [], {}).check(()).reasons
+    (found,) = Judge(Contender(model, rows), Contender(model, spoilt), [], {}).check().reasons
     assert reason in found
-    assert Judge(Contender(model, spoilt), Contender(model, rows), [], {}).check(()).accepted
+    assert Judge(Contender(model, spoilt), Contender(model, rows), [], {}).check().accepted
 
 
 def test_several_intents(tmp_path):
@@ -215,6 +219,54 @@ def test_the_rows_of_a_forgotten_batch_may_be_unlearned(run, capsys):
     assert call(capsys, "forget", run, batch["batch"])[0] == 0
     train(run)
     assert promotion.check(run).unlearned == ()
+    search(
+        run.with_name("train.csv"), out=run, members=["tfidf"], add=toy.write_csv(run.with_name("week0.csv"), TRAFFIC)
+    )
+    assert promotion.check(run).unlearned == ()
+
+
+def test_a_small_bot_may_add_a_file_of_its_mistakes(run):
+    words = [first + second for first in ("zo", "qi", "xu", "vy") for second in ("rb", "lk", "mp", "ng")]
+    guesses = [each["ranking"][0]["intent"] for each in Classifier.load(run).predict(words)]
+    others = [[intent for intent in INTENTS if intent != guess] for guess in guesses]
+    train(run, add=[(word, others[at][at % 3]) for at, word in enumerate(words)])
+    assert promotion.check(run).accepted
+
+
+def test_labels_are_not_lost_by_renaming_the_data(run, capsys):
+    train(run, add=TRAFFIC)
+    promotion.promote(run)
+    search(run.with_name("train.csv").rename(run.with_name("v2.csv")), out=run, members=["tfidf"], reject_rate=0)
+    code, out, _ = call(capsys, "promote", run)
+    assert code == 1 and "lacks 40 labels of week0.csv" in out
+    assert call(capsys, "forget", run, "week0.csv", "--undo")[0] == call(capsys, "retrain", run)[0] == 0
+    assert promotion.check(run).accepted
+
+
+def test_a_search_says_where_a_kept_label_overrules_the_data(run, capsys):
+    train(run, add=[("sing to me", "music"), ("order a pizza", "(Out of scope)")])
+    toy.write_csv(run.with_name("train.csv"), [("sing to me", "greet"), *ROWS])
+    assert "overrule those of train.csv line 2." in call(capsys, "retrain", run)[1]
+    assert sorted(Classifier.load(run).intents) == sorted(INTENTS)
+
+
+def test_copies_of_users_texts_are_as_private_as_the_log(run):
+    messages.append(run, [messages.Message(time.time(), "m", "secret song", "music", source="fallback")])
+    labels.add(run, [labels.Label("secret rain", ("weather",), "feedback")], "feedback")
+    train(run)
+    promotion.promote(run)
+    copies = [path for path in run.rglob("*") if path.is_file() and b"secret " in path.read_bytes()]
+    assert len(copies) > 3
+    for path in copies:
+        assert any(each.stat().st_mode & 0o077 == 0 for each in (path, *path.parents) if run in each.parents), path
+
+
+def test_a_calibrated_model_is_judged_by_answers_that_did_not_set_its_threshold(run, capsys):
+    file = toy.write_csv(run.with_name("sample.csv"), TRAFFIC)
+    figures = json.loads(call(capsys, "calibrate", run, file, "--out", run, "--reject-rate", "0.3", "--json")[1])
+    assert promotion.check(run).traffic.after == figures["after"]["served_accuracy"]["value"]
+    call(capsys, "calibrate", run, toy.write_csv(file, shifted(TRAFFIC, 10)), "--out", run)
+    assert "sample.csv hardly fit" in promotion.check(run).reasons[-1]
 
 
 def test_a_model_from_calibrate_or_select_has_its_own_held_out_answers(run, tiny_config, capsys):
