@@ -32,6 +32,7 @@ _LEAST_FALL = 0.01
 _MOST_NEWLY_REJECTED, _MOST_REJECTED_FOR_TRAFFIC = 0.15, 0.3
 _MOST_UNLEARNED, _LEAST_UNLEARNED_ROWS = 0.05, 3
 _LEAST_ROWS_OF_FILE = 12
+_LEAST_MARKED = 0.2
 _FALL_OF_SWAPPED = 0.25
 """Two swapped intents agree among themselves too, but cost at least this share of a small bot's earlier rows."""
 _LEAST_FIT, _FIT_OF_RIVALS = 0.8, 0.4
@@ -125,6 +126,8 @@ class Judge:
                 reasons.append(f"It is worse on {what}: it {wins(gain)}, which chance would hardly explain.")
         if entities and _is_worse(entities):
             reasons.append(f"It is worse at entities: it {wins(entities)}, which chance would hardly explain.")
+        if entities and entities.value < -_LEAST_FALL:
+            reasons += self._mismarked_files()
         # On rows that are all in scope, any rejecting is a loss. Only traffic can show that much of it is worth while.
         with_rejection = _gain([(pair, pair.old.served, pair.new.served) for pair in shared])
         is_worth_while = on_traffic and on_traffic.clear and on_traffic.value > 0
@@ -267,6 +270,22 @@ class Judge:
         if intents <= _FEW_INTENTS and agrees.mean() < 1 / (4 * intents) and is_sure.mean() < _MOST_SURE_MISTAKES:
             return False
         return _fit(probabilities, labelled) < _LEAST_FIT - _FIT_OF_RIVALS / intents
+
+    def _mismarked_files(self) -> list[str]:
+        """Find the files whose new rows mark few of the entities that the live model finds in them."""
+        types = {entity for row in self._earlier.values() for *_, entity in row.entities or ()}
+        new = (row for key, row in self._given.items() if key not in self._earlier)
+        rows = _sample([row for row in new if row.intents and row.entities is not None])
+        answers = members_answers(self._live.classifier, [row.text for row in rows], tags=True)
+        files = defaultdict[str, list[bool]](list)
+        for row, answer in zip(rows, answers, strict=True):
+            files[row.file] += [mark in (row.entities or ()) for mark in answer.entities or () if mark[2] in types]
+        return [
+            f"Its entity F1 is lower, and {file} marks only {sum(marked):,} of the {len(marked):,} entities that the "
+            "live model finds there."
+            for file, marked in files.items()
+            if len(marked) >= _LEAST_ROWS_OF_FILE and sum(marked) < _LEAST_MARKED * len(marked)
+        ]
 
     def _agree_among_themselves(self, rows: Sequence[ModelRow]) -> bool:
         """Tell whether the latest model gets most of these rows right when they are held out, well beyond chance."""

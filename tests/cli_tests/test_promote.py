@@ -181,6 +181,8 @@ def test_entities_that_are_lost_or_worse_are_refused(tmp_path, capsys):
     assert same.accepted and same.entities.rows > 10 and same.entities.after > 0.9
     unmarked = searched([row | {"entities": []} if at % 4 else row for at, row in enumerate(rows)])
     assert "unlearned 36 of 88" in unmarked.reasons[-1]
+    bare = [{**row, "text": f"{row['text']} {end}", "entities": []} for row in rows for end in ("now", "ok")]
+    assert "marks only 0 of" in " ".join(searched([*rows, *bare]).reasons)
     assert searched(rows, members=["tfidf"], no_entities=True).reasons == ("It has lost 1 entity type: city.",)
     file = toy.write_csv(tmp_path / "check.csv", [("hello friend", "greet")])
     code, out, _ = call(capsys, "compare", run / "previous", run, file, "--fail-if-worse")
