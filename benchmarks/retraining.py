@@ -1,8 +1,8 @@
 """What `--unlabelled` and `--add` gain and cost, by whole searches with `fast`.
 
-    python -m benchmarks.retraining unlabelled|add|reuse [--draws N]
+    python -m benchmarks.retraining unlabelled|reuse [--draws N]
 
-Only `add` reads a file that is no training file: the traffic of hint3_sofmattress.
+No test row is read.
 """
 
 import argparse
@@ -24,7 +24,6 @@ Pairs = list[tuple[str, str]]
 _LOGS, _JUDGED, _ROWS_AN_INTENT, _ADDED = 4000, 2000, 5, 100
 # Each set's out-of-scope texts come from the other, which has no intent in common with it.
 _OTHER = {"banking77": "hwu64", "hwu64": "banking77"}
-_OOS = "NO_NODES_DETECTED"
 
 
 def shuffled(path: Path, seed: int) -> Pairs:
@@ -33,10 +32,10 @@ def shuffled(path: Path, seed: int) -> Pairs:
 
 
 def scored(run: Path, rows: Pairs) -> tuple[float, float]:
-    """Accuracy as served, and the share of the texts that leave at the first of several stages."""
+    """The best guess's accuracy, and the share of the texts that leave at the first of several stages."""
     classifier, texts = Classifier.load(run / "model"), [text for text, _ in rows]
     answers = zip(classifier.predict(texts), rows, strict=True)
-    right = mean((each["intent"] or _OOS) == label for each, (_, label) in answers)
+    right = mean(each["ranking"][0]["intent"] == label for each, (_, label) in answers)
     cascades = len(classifier.manifest.policy.stages) > 1
     return right, float(np.mean(decide(classifier, texts).stages == 0)) if cascades else 0.0
 
@@ -71,18 +70,6 @@ def unlabelled(data: Path, out: Path, draws: int) -> None:
         print(f"{name}, {case}: {mean(each):+.2f} points over {draws} draws")
 
 
-def add(data: Path, out: Path, draws: int) -> None:
-    folder, found = data / "hint3_sofmattress", []
-    for draw in range(draws):
-        traffic = shuffled(folder / "traffic.csv", draw)
-        added = write_rows(out / "added.csv", traffic[:_ADDED])
-        run = out / f"hint3-{draw}"  # a run of its own, since a run keeps what it was given
-        searched(run, folder / "train.csv", "--add", added, "--oos-label", _OOS)
-        found.append(scored(run, traffic[_ADDED:])[0])
-        print(f"draw {draw}: {found[-1]:.1%} as served", flush=True)
-    print(f"mean of {draws} draws: {mean(found):.1%}")
-
-
 def reuse(data: Path, out: Path, draws: int) -> None:
     def embedded(run: Path) -> int:
         return sum(len(json.loads(path.read_bytes())) for path in run.glob("vectors/*/texts.json"))
@@ -99,7 +86,7 @@ def reuse(data: Path, out: Path, draws: int) -> None:
 
 
 def main() -> None:
-    benchmarks = {"unlabelled": (unlabelled, 3), "add": (add, 20), "reuse": (reuse, 1)}
+    benchmarks = {"unlabelled": (unlabelled, 3), "reuse": (reuse, 1)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--draws", type=int)

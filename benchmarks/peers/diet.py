@@ -61,7 +61,7 @@ def ours(folder: Path) -> dict[str, float]:
         {(at, span["start"], span["end"], span["entity"]) for at, row in enumerate(side) for span in row["entities"]}
         for side in sides
     )
-    right = sum(answer["intent"] == row["intent"] for answer, row in zip(answers, test, strict=True))
+    right = sum(answer["ranking"][0]["intent"] == row["intent"] for answer, row in zip(answers, test, strict=True))
     f1 = 200 * len(found & marked) / (len(found) + len(marked))
     return dict(zip(_COLUMNS, (f1, 100 * right / len(test), usage.cpu_seconds, speed), strict=True), **others)
 
