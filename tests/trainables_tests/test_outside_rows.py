@@ -39,6 +39,19 @@ def test_a_kernel_head_scores_texts_like_its_outside_rows_lowest_and_saves_that(
     assert (recipe.load(tmp_path, task.encoders).logits(asked) == member.logits(asked)).all()
 
 
+@pytest.mark.parametrize("crowding", [0, 3])
+def test_with_outside_rows_a_kernel_head_heeds_the_topic_that_all_intents_share(crowding):
+    vectors, labels = clusters(120)
+    vectors[:, 22] += crowding
+    vectors[:100, 23] += 1  # the last 20 rows are off the topic
+    task, names = task_of(vectors[:80], labels[:80]), [f"row{row}" for row in range(40)]
+    task.encoders.remember("e", names, vectors[80:])
+    far = [f"far{row}" for row in range(12)]
+    task.encoders.remember("e", far, vectors[:80].mean(axis=0) + np.eye(24, dtype=np.float32)[8:20])
+    tops = FrozenRecipe(encoder="e", head="kernel").fit(replace(task, outside=outside(far))).logits(names).max(axis=1)
+    assert np.median(tops[:20]) - np.median(tops[20:]) > 1.2
+
+
 @pytest.mark.parametrize("recipe", [TfidfRecipe(), compact_size("cnn")], ids=["tfidf", "cnn"])
 def test_texts_like_the_outside_rows_get_a_lower_top_logit(recipe):
     task = toy.task(toy.INTENTS)

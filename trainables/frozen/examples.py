@@ -29,6 +29,7 @@ class EmbeddedRows:
         vectors = task.encoders.embed(encoder, rows.texts)[:, first_column:]
         self.origin: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.vectors = vectors - self.origin
+        self._half = (first_column + vectors.shape[1]) // 2
         self.weights = rows.row_weights
         self.outside = task.outside or LabelledTexts([], rows.labels[:0])
         """The out-of-scope rows. They are no part of the other fields, and so shape no axis."""
@@ -44,6 +45,10 @@ class EmbeddedRows:
         """The mean number of intents of the training rows that have any."""
         counts = np.diff(self.indicators.indptr)[: len(self.texts) - self.names]
         return float(counts[counts > 0].mean()) if counts.any() else 1.0
+
+    def topics(self) -> Floats:
+        """Return the latter half of each row's vector, not centred. That is the last layer's, which holds the topic."""
+        return unit(self.vectors[:, -self._half :] + self.origin[-self._half :])
 
     def whitening(self, shrinkage: float) -> Floats:
         """Find axes, (width, width), that play down the directions in which one intent's rows vary.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,10 +16,12 @@ from trainables.frozen.words import SharedWords
 _BALANCE = 0.15
 _SCORE_NOISE = 0.08
 _LOGIT_SCALE = 2.0
-_NEAREST_OUTSIDE = 0.5
-"""So much of a text's cosine with the closest out-of-scope row counts against its being in scope."""
 _FEW_OUTSIDE = 3
 """With so many out-of-scope rows, the evidence for and against being one of them has half its weight."""
+_TOP_SCORE = 1.5
+"""In that evidence the best intent's score counts so many times, and each other term once."""
+_FARTHEST = 1.5
+"""No text counts as more than so many usual distances from the rows, which are all close where they are few."""
 _DOUBTED_RIDGE = 0.5
 """A row of weight w has (1 / w - 1) times this added to its ridge. The plain ridge is too small to outvote a label."""
 _UNMERGED_ROWS, _ROWS_PER_FURTHER_CENTRE = 4096, 4
@@ -49,12 +52,15 @@ class KernelHead:
     """(1,)"""
     words: SharedWords | None
     """None if the stored head has none."""
-    outside: int = 0
-    """So many of the last centres are out of scope."""
+    topics: Floats | None = None
+    """(centres in scope, half the width): their plain vectors. No columns if intents do not compete.
+
+    The centres after these are out of scope. None if there are no such.
+    """
 
     @property
     def intents(self) -> int:
-        return self.weights.shape[1] - bool(self.outside)
+        return self.weights.shape[1] - (self.topics is not None)
 
     @classmethod
     def fit(cls, data: EmbeddedRows, sharpness: float, ridge: float, shrinkage: float, limit: int) -> Self:
@@ -98,30 +104,32 @@ class KernelHead:
         weights = cho_solve(factor, (merging @ targets).toarray(order="F"), overwrite_b=True, check_finite=False)
         del gram, factor
         weights = _rounded(np.ascontiguousarray(weights))
-        stored_sharpness = np.array([sharpness], dtype=np.float32)
-        return cls(data.origin, axes, centres, means, weights, stored_sharpness, words, len(np.unique(groups[inside:])))
+        topics = None
+        if outside:
+            topics = _rounded(group_means(groups[:inside]) @ (data.topics() if len(means) else data.vectors[:, :0]))
+        return cls(data.origin, axes, centres, means, weights, np.array([sharpness], dtype=np.float32), words, topics)
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray]) -> Self:
         own = {name: arrays.pop(name).astype(np.float32, copy=False) for name in ("origin", "sharpness", *_HALVED)}
-        outside = int(arrays.pop("outside", np.zeros(1)).item())
-        return cls(**own, words=SharedWords.of(arrays, len(own["centres"])) if arrays else None, outside=outside)
+        topics = arrays.pop("topics").astype(np.float32) if "topics" in arrays else None
+        return cls(**own, words=SharedWords.of(arrays, len(own["centres"])) if arrays else None, topics=topics)
 
     def arrays(self) -> dict[str, np.ndarray]:
         halved = {name: getattr(self, name).astype(np.float16) for name in _HALVED}
         words = self.words.arrays() if self.words else {}
-        outside = {"outside": np.array([self.outside])} if self.outside else {}
-        return {"origin": self.origin, "sharpness": self.sharpness, **halved, **words, **outside}
+        topics = {} if self.topics is None else {"topics": self.topics.astype(np.float16)}
+        return {"origin": self.origin, "sharpness": self.sharpness, **halved, **words, **topics}
 
     @property
     def multiply_adds(self) -> int:
         own = sum(getattr(self, name).size for name in ("origin", "sharpness", *_HALVED))
-        return own + (self.words.multiply_adds if self.words else 0)
+        return own + (self.words.multiply_adds if self.words else 0) + (0 if self.topics is None else self.topics.size)
 
     def logits(self, vectors: Floats, texts: Sequence[str]) -> Floats:
         points = unit((vectors[:, -len(self.origin) :] - self.origin) @ self.axes)[:, : self.centres.shape[1]]
         cosines = points @ self.centres.T  # (texts, centres)
-        inside = len(self.centres) - self.outside
+        inside = len(self.centres if self.topics is None else self.topics)
         nearest, nearest_outside = cosines[:, :inside].max(axis=1), cosines[:, inside:].max(axis=1, initial=0)
         likeness = _kernel(cosines, self.sharpness.item())
         if self.words:
@@ -133,11 +141,22 @@ class KernelHead:
         if not len(self.means):
             return logits
         closeness = nearest + (points @ self.means.T).max(axis=1)
-        if self.outside:
-            evidence = scores.max(axis=1) - outside[:, 0] - _NEAREST_OUTSIDE * nearest_outside
-            closeness += evidence * np.float32(self.outside / (self.outside + _FEW_OUTSIDE))
+        if self.topics is not None:
+            # Whitening plays down a topic that all intents share, so the plain cosine takes the place of `nearest`.
+            distance = 1 - (unit(vectors[:, -self.topics.shape[1] :]) @ self.topics.T).max(axis=1)
+            for_scope = (
+                1 - (distance / self._usual_distance).clip(max=_FARTHEST) - nearest + _TOP_SCORE * scores.max(axis=1)
+            )
+            count = len(self.centres) - inside
+            closeness += (for_scope - outside[:, 0] - nearest_outside) * np.float32(count / (count + _FEW_OUTSIDE))
         # One term for all intents changes no probability, and makes the top logit a sign of being in scope.
         return logits + (closeness + scores.max(axis=1) - logits.max(axis=1))[:, None]
+
+    @cached_property
+    def _usual_distance(self) -> float:
+        """One less the mean cosine between two topics. It is small for encoders whose vectors crowd together."""
+        assert self.topics is not None
+        return max(0.05, 1 - float(np.square(self.topics.mean(axis=0)).sum()))
 
 
 def _rounded(array: Floats) -> Floats:
