@@ -71,6 +71,12 @@ def test_rows_that_are_near_copies_do_not_make_every_other_wording_a_stranger(tm
     assert [each["intent"] for each in classifier.predict(texts)] == ["weather", "music", None]
 
 
+def test_one_templated_phrase_an_intent_still_answers_other_wordings(tmp_path):
+    rows = [(f"{each[0]} {end}", intent) for intent, each in toy.PHRASES.items() for end in toy.ENDINGS]
+    texts = ["could we get some rain", "play something", "my alarm", GIBBERISH]
+    assert [each["intent"] for each in searched(tmp_path, rows).predict(texts)] == ["weather", "music", "alarm", None]
+
+
 def test_a_rate_of_0_and_the_paper_preset_reject_nothing(tmp_path):
     assert intent_of(searched(tmp_path, noisy_rows(60), reject_rate=0), GIBBERISH)
     settings, config = with_defaults(Settings(tmp_path / "train.csv", preset="paper"))

@@ -51,3 +51,13 @@ def test_every_option_tells_familiarity_even_where_all_rows_are_alike():
     pool = Pool.of(pool.entries, alike, pool.gold, pool.rows)
     for option in options(score_votes(pool), MEAN):
         assert pool.decide(option.policy).familiarity == pytest.approx(0.5, abs=0.4)
+
+
+@pytest.mark.parametrize("tops", [[1.5, 1.6, 1.6, 1.7], [0.1, 1.2, 1.4, 1.6]], ids=["all high", "one low"])
+def test_a_few_rows_reject_strangers_and_no_more_however_they_score(tops):
+    gold = np.arange(4) % 2
+    logits = np.array(tops, dtype=np.float32)[:, None] - 3 * np.eye(2, dtype=np.float32)[1 - gold]
+    pool = Pool.of(make_pool({"kernel": 1}).entries, {"kernel": logits}, gold, np.arange(4))
+    policy = choose(score_votes(pool), SelectionSettings(rule="mean", rejects=True)).policy
+    asked = np.array([[0.4, -2.6], [0.7, -2.3]], dtype=np.float32)
+    assert policy.decide(lambda _, rows: asked[rows], 2, 2).rejected.tolist() == [True, False]

@@ -13,6 +13,8 @@ _PRIOR_ROWS = 20
 _MOST_REJECTED = 0.1
 _MOST_REJECTED_ACROSS_LANGUAGES = 0.03
 """A text in another language lands less close to the rows, and is rejected two or three times as often as they are."""
+_REJECTED_PER_ROW = 0.001
+"""Few rows place a threshold poorly, so each allows only this much to be rejected."""
 _LOST = 0.018
 """Unless it is told otherwise, a model gives up this share of right answers, and one standard error more.
 
@@ -24,6 +26,8 @@ _NEAR_COPY = 0.75
 """A row is a near copy of a training row from here up, on a scale from 0 for a stranger to 1 for the closest rows."""
 _COPIED_SHARES, _HIGHEST_THRESHOLDS = (0.5, 0.85), (0.4, 0.1)
 """The highest threshold on that scale, by the share of rows that are near copies."""
+_FEW_ROWS, _ALL_CLOSE, _LOWEST_THRESHOLD = 20, 0.6, 0.06
+"""So few rows, or rows that are all so high on that scale, show nothing of real texts, and get this threshold."""
 _STRANGER_CLOSENESS = 0.5
 """The top logit that a member which measures closeness gives an unrelated text."""
 _STRANGER_LEAD = 0.12
@@ -65,7 +69,7 @@ def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool =
     Out-of-scope rows raise the threshold if that tells them better from the rest, and never lower it.
     """
     assert stage.detector
-    if detector := _detector_for_near_copies(pool, stage.detector):
+    if detector := _detector_for_strangers(pool, stage.detector):
         return stage.model_copy(update={"detector": detector})
     views = pool.view(stage.rule), pool.view(stage.rule, outside=True)
     inside, outside = (stage.detector.score(pool.tops(bool(side)), view.confidence) for side, view in enumerate(views))
@@ -73,7 +77,7 @@ def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool =
     inside, outside = inside + weight * log_odds(views[0].certainty), outside + weight * log_odds(views[1].certainty)
     won, possible = pool.objective.tallies(views[0].guesses, pool.gold)
     lost = won[inside.argsort()].cumsum() / max(1, possible.sum())
-    most = _MOST_REJECTED_ACROSS_LANGUAGES if across_languages else _MOST_REJECTED
+    most = min(_MOST_REJECTED_ACROSS_LANGUAGES if across_languages else _MOST_REJECTED, len(inside) * _REJECTED_PER_ROW)
     rate = float(np.clip(np.mean(lost <= _LOST + np.sqrt(_LOST / len(inside))), _LOST, most))
     rates = [rate, None] if len(outside) else [rate]
     threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in rates)
@@ -81,10 +85,10 @@ def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool =
     return stage.model_copy(update={"detector": detector})
 
 
-def _detector_for_near_copies(pool: Pool, detector: Detector) -> Detector | None:
-    """Place the threshold by how unrelated texts score, if most rows are near copies of one another.
+def _detector_for_strangers(pool: Pool, detector: Detector) -> Detector | None:
+    """Place the threshold by how unrelated texts score, if the rows are very few or mostly near copies of one another.
 
-    Such rows, as from templates, all look far more familiar and sure than any real user's text will.
+    Near copies, as from templates, all look far more familiar and sure than any real user's text will.
     """
     sample = np.arange(len(pool.gold))[:: 1 + len(pool.gold) // 1000]
     has_intent = pool.objective.indicators(pool.gold[sample], pool.intents)
@@ -100,7 +104,11 @@ def _detector_for_near_copies(pool: Pool, detector: Detector) -> Detector | None
     span = np.quantile(scores, 0.95) - stranger
     copied = np.mean(scores - stranger > _NEAR_COPY * span)
     threshold = float(stranger + span * np.interp(copied, _COPIED_SHARES, _HIGHEST_THRESHOLDS))
-    if span <= 0 or copied < _COPIED_SHARES[0] or np.mean(scores < threshold) > _LOST:
+    if span <= 0:
+        return None
+    if len(scores) < _FEW_ROWS or np.quantile(scores, _LOST) - stranger > _ALL_CLOSE * span:
+        threshold = float(stranger + span * _LOWEST_THRESHOLD)
+    elif copied < _COPIED_SHARES[0] or np.mean(scores < threshold) > _LOST:
         return None
     return Detector(weights=detector.weights, confidence_weight=0.0, threshold=threshold)
 
