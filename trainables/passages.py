@@ -10,14 +10,14 @@ import regex
 from trainables.text import MAX_CHARACTERS, MAX_TEXT_LENGTH
 
 Zone = Literal["body", "signature", "quote"]
-"""A greeting, a word of thanks and an e-mail's header lines count as its signature."""
+"""A greeting, a word of thanks, a legal notice and an e-mail's header lines count as its signature."""
 
 MOST_WORDS = 80
 """About so many fill a network's tokens."""
 
 _MOST_WORDS_IN_LINES = 30
 _FEWEST_WORDS, _LONGEST_SENTENCE, _WORDS_PER_PIECE = 3, 40, 12
-_WRAPPED_LINE = 50
+_WRAPPED_LINE, _RUN_ON_CHARACTERS = 50, 60
 _SHORTEST_LONG_TEXT = 120
 
 _BY_SYLLABLE = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -37,20 +37,25 @@ _SENTENCE_END = regex.compile(
     rf"|(?-i:(?<=[\p{{Ll}}\d])(?=\s(?:{_OPENERS})\s))|(?<=\p{{L}})(?=\s(?-i:I)[\s'’])(?<!\b(?:{_BEFORE_I}))",
     regex.IGNORECASE,
 )
+_CLAUSE_END = regex.compile(r"(?<=\p{Han}{4})(?:[，,]|(?= \p{Han}{4}))")
+"""Chinese often runs on with only commas or spaces between its sentences."""
 _LINE = regex.compile(r"[^\S\n]*+(?P<marks>(?:>[^\S\n]*+)*+)(?P<text>[^\n]*)\n?")
 _LINE_BREAK = regex.compile(r"\n[>\s]*")
-_HEADER = r"(?:from|de|von|van|da|od|от|发件人|寄件者|差出人) ?[:：]"
-_SECOND_HEADER = r"(?:sent|date|subject|envoyé|gesendet|enviado|inviato|verzonden|发送时间|日期|主题) ?[:：]"
+_HEADER = r"\*{0,2}(?:from|de|von|van|da|od|от|发件人|寄件者|差出人) ?[:：]"
+_SECOND_HEADER = r"\*{0,2}(?:sent|date|subject|envoyé|gesendet|enviado|inviato|verzonden|发送时间|日期|主题) ?[:：]"
 _QUOTE_OPENING = regex.compile(
     # "On 4 May, Ann wrote:", which may be wrapped, or have lost the line breaks around it.
-    r"(?:^|(?<=[.!?。] ))(?:on|le|am|el|il|em|op|den|在|于)(?=\W|\d)(?=[^\n]{0,30}\d)(?:[^\n]|\n(?!\n)){4,160}?"
-    r"(?:wrote|écrit|schrieb|escribió|scritto|escreveu|schreef|skrev|写道|寫道)[^\n:：]{0,80}[:：]"
+    r"(?:^|(?<=[.!?。] )|(?<= )(?=(?-i:On)))(?:on|le|am|el|il|em|op|den|在|于)(?=\W|\d)(?=[^\n]{0,30}\d)"
+    r"(?:[^\n]|\n(?!\n)){4,160}?"
+    r"(?:wrote|écrit|escribió|scritto|escreveu|写道|寫道|(?:schrieb|schreef|skrev)[^:：]{0,80}) ?[:：]"
     r"|^[^\n]{1,120}(?:wrote|writes|写道)[:：] *$"
     r"|-{2,8} ?(?:original|forwarded|ursprüngliche|message d'origine|mensaje original|原始邮件)[^\n-]{0,30}-{2,8}"
     rf"|^(?:_{{8,80}}\n)?{_HEADER}(?:[^\n@]{{1,200}}@|[^\n]{{1,200}}\n{_SECOND_HEADER})",
     regex.IGNORECASE | regex.MULTILINE,
 )
 _HEADER_LINE = regex.compile(rf"{_HEADER}|(?:to|cc|date|sent):", regex.IGNORECASE)
+_FIELDS = regex.compile(r"(?:\w[\w -]{0,15}[:：#][^\n]*\n)*+")
+"""Lines such as "Subject: Help" and "Ticket #7"."""
 _GREETING = regex.compile(
     r"(?:hi|hello|hey|dear|good (?:morning|afternoon|evening)|bonjour|hallo|hola|ciao|olá)\b(?: [\w.]+){0,4}[,:!.]?"
     r"|.{0,10}[您你]好[，！：]?",
@@ -58,10 +63,12 @@ _GREETING = regex.compile(
 )
 _SIGN_OFF = regex.compile(
     r"(?:--|(?:\w+ ){0,2}(?:regards|wishes|thanks|thank you|cheers|sincerely|faithfully|best|cordialement|grüßen?|"
-    r"saludos|atentamente|saluti|groet|atenciosamente)|sent from my .{1,30}|此致|祝好|谢谢)[,.!，！。]?",
+    r"saludos|atentamente|saluti|groet|atenciosamente)|sent from my .{1,30}|此致|祝好|谢谢)[,.!，！。]?"
+    # A legal notice.
+    r"|\W*(?:confidentiality|disclaimer|免责声明).*"
+    r"|.{0,40}\b(?:this|the) (?:e-?mail|message)\b.{0,80}\b(?:intended (?:solely|only)|confidential|privileged).*",
     regex.IGNORECASE,
 )
-
 _COURTESY = regex.compile(
     r"(?:(?:many )?thank|(?:I )?(?:hope|look(?:ing)? forward)|have a (?:good|nice|great|lovely))(?:(?!but)[^?,]){0,60}",
     regex.IGNORECASE,
@@ -95,8 +102,7 @@ def passages(text: str, piece_words: int = _WORDS_PER_PIECE) -> list[Passage]:
     found: list[Passage] = []
     for start, end, zone in _paragraphs(text):
         first = len(found)
-        ends = [mark.end() for mark in _SENTENCE_END.finditer(text, start, end)]
-        for sentence in pairwise([start, *ends, end]):
+        for sentence in _sentences(text, start, end):
             for piece in _pieces(text, *sentence, zone, piece_words):
                 if len(found) > first and found[-1].words < _FEWEST_WORDS:
                     before = found.pop()
@@ -113,6 +119,13 @@ def joined_text(text: str, some: Sequence[Passage]) -> str:
 
 def _is_courtesy(text: str, passage: Passage) -> bool:
     return passage.zone == "body" and bool(_COURTESY.fullmatch(text, passage.start, passage.end))
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield each sentence of a paragraph, or its clauses if it runs on."""
+    for first, last in pairwise([start, *(mark.end() for mark in _SENTENCE_END.finditer(text, start, end)), end]):
+        clauses = _CLAUSE_END.finditer(text, first, last) if last - first > _RUN_ON_CHARACTERS else ()
+        yield from pairwise([first, *(mark.end() for mark in clauses), last])
 
 
 def _pieces(text: str, start: int, end: int, zone: Zone, piece_words: int) -> Iterator[Passage]:
@@ -143,8 +156,9 @@ def _paragraphs(text: str) -> list[tuple[int, int, Zone]]:
 def _lines(text: str) -> Iterator[tuple[int, int, Zone]]:
     """Yield each line, blank ones too, with its zone."""
     quote = _quote_start(text)
-    # Where quoted lines are marked, the writer may have answered below or between them.
-    is_marked = "\n>" in text[quote:]
+    # Where the quote's own lines are marked, and not just an older one's in it, the writer may have answered below.
+    before, mark, _ = text[quote:].partition("\n>")
+    is_marked = bool(mark) and "\n\n" not in before.strip()
     has_body = is_signed = False
     for line in [*_LINE.finditer(text, 0, quote), *_LINE.finditer(text, quote)]:
         start, words = line.start("text"), line["text"].rstrip()
@@ -163,5 +177,6 @@ def _lines(text: str) -> Iterator[tuple[int, int, Zone]]:
 
 def _quote_start(text: str) -> int:
     """Find where an earlier message begins, or else the text's end. Header lines at the very top are its own."""
-    openings = (each for each in _QUOTE_OPENING.finditer(text) if each.start() or not _HEADER_LINE.match(text))
+    top = fields.end() if (fields := _FIELDS.match(text)) else 0
+    openings = (each for each in _QUOTE_OPENING.finditer(text) if each.start() > top or not _HEADER_LINE.match(each[0]))
     return next((each.start() for each in openings), len(text))

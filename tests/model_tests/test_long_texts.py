@@ -80,11 +80,29 @@ def test_a_short_text_has_no_passage_and_a_long_one_with_no_request_is_rejected(
         "\n\nLe 4 mai 2025, Ann a écrit :\nPlay a song",
         "\n\n-----Original Message-----\nPlay a song",
         "\n\nFrom: Ann\nSent: Monday\n\nPlay a song",
+        "\n\n*From:* Ann\n*Sent:* Monday\n\nPlay a song",
+        " Ann On Tue, 4 May, Bo wrote: Play a song",
+        "\n\n-----Original Message-----\n\nPlay a song\n\nOn 3 May, Bo wrote:\n> Fyi",
+        f"\n\n{filler(4)}\nAnn\n\nThis e-mail is confidential. Play a song",
         f"\n\n{filler(4)}\n\nKind regards,\nAnn\nPlay a song",
     ],
 )
 def test_a_quote_or_a_signature_counts_for_less(model, rest):
-    assert model.predict([f"Will it rain or snow?{rest}"])[0]["intent"] == "weather"
+    text = f"Will it rain or snow?{rest}"
+    assert model.predict([text])[0]["intent"] == "weather"
+    assert all(each.zone != "body" for each in passages(text) if "Play" in text[each.start : each.end])
+
+
+def test_a_tickets_own_header_opens_no_quote():
+    assert passages("Ticket #7\nSubject: Help\nFrom: ann@example.com\n\nPlay a song")[-1].zone == "body"
+    assert not is_long("On my 2nd statement you wrote that I paid twice: why?")
+
+
+@pytest.mark.parametrize("mark", ["，", " "])
+def test_chinese_without_full_stops_is_cut_between_its_clauses(mark):
+    clauses = ["最近工作特别忙", "帮我查一下明天的火车票", "孩子今年刚上小学"] * 5
+    text = mark.join(clauses)
+    assert [text[each.start : each.end].strip(mark) for each in passages(text)] == clauses
 
 
 def test_a_reply_may_stand_below_its_quote_or_leave_the_request_to_it(model):
