@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Self
 
 import regex
@@ -22,7 +22,9 @@ _COMMON_SHARE = 0.1
 _TAUGHT_RATIO = 0.2
 """Members can learn a language from the rows if it has at least this many for each one in the main language."""
 _SAMPLE = 5000
-_UNREADABLE = regex.compile(r"\p{C}")
+_LEAST_BYTES = 60
+_NOT_PROSE = regex.compile(r"\p{C}|(?<![!-~])(?=[!-~]*[\d_@/])[!-~]+")
+"""Control characters, and words such as order numbers, addresses and buttons' payloads."""
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _STANDARD_CODES = {"iw": "he", "jw": "jv", "nb": "no", "nn": "no", "fil": "tl", "sco": "en"}
 """For the codes that the detector and users spell differently, or that it mistakes for each other."""
@@ -45,9 +47,13 @@ def language_codes(listed: str | None) -> tuple[str, ...]:
 def language_shares(texts: Sequence[str]) -> dict[str, float]:
     """Find each language that a fair share of the texts are in, the commonest first. Many short ones show none."""
     sample = texts[:: max(1, len(texts) // _SAMPLE)]
-    counts = Counter(filter(None, map(_language_of, sample)))
+    codes = list(map(_language_of, sample))
     least = max(_LEAST_TEXTS, _LEAST_SHARE * len(sample))
-    return {code: count / len(sample) for code, count in counts.most_common() if count >= least}
+    return {
+        code: count / len(sample)
+        for code, count in Counter(codes).most_common()
+        if code and count >= least and _have_words_of(code, compress(sample, (each == code for each in codes)))
+    }
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,12 @@ def language_names(codes: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(_name(_base(code)) for code in codes))
 
 
+def _have_words_of(code: str, texts: Iterable[str]) -> bool:
+    """Check the texts' distinct words together, since one name or odd word can mislead in each text that has it."""
+    words = " ".join(dict.fromkeys(word for text in texts for word in _NOT_PROSE.sub(" ", clip(text)).lower().split()))
+    return len(words.encode()) >= _LEAST_BYTES and _language_of(words) == code
+
+
 def _is_english_as_a_whole(known: Dataset, logs: Sequence[str]) -> bool:
     """Judge the real texts as one, or failing that the descriptions, since names lack the words that show English."""
     real = [*(text for text, pick in zip(known.texts, known.picks, strict=True) if pick != "description"), *logs]
@@ -116,7 +128,7 @@ def _is_english_as_a_whole(known: Dataset, logs: Sequence[str]) -> bool:
 def _language_of(text: str) -> str | None:
     import pycld2
 
-    is_reliable, _, ((_, code, _, _), *_) = pycld2.detect(_UNREADABLE.sub(" ", clip(text)), isPlainText=True)
+    is_reliable, _, ((_, code, _, _), *_) = pycld2.detect(_NOT_PROSE.sub(" ", clip(text)), isPlainText=True)
     if code == "ja" and not _KANA.search(text):
         return "zh"
     return _base(code) if is_reliable and code not in ("un", "xxx") and not code.startswith("xx-") else None

@@ -1,6 +1,7 @@
 """Which languages a search makes its model for."""
 
 import itertools
+from hashlib import sha256
 
 import pytest
 
@@ -46,6 +47,20 @@ def test_the_encoder_suits_all_the_rows(tmp_path, french, codes):
 def test_added_rows_and_logs_count(tmp_path, flag):
     plan = planned(tmp_path, ENGLISH, **{flag: write_csv(tmp_path / "more.csv", FRENCH[:4])})
     assert (plan.languages.codes, is_multilingual(plan)) == (("en", "fr"), True)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        ["enable shuffle", "turn off shuffle", "shuffle song", "shuffle music", "turn on spotify shuffle"],
+        [f"{text} {number}" for text in ("Nguyen Van Minh", "ಠ_ಠ", "GET_STARTED_PAYLOAD") for number in range(9)],
+        [sha256(bytes([number])).hexdigest()[:32] for number in range(200)],
+    ],
+)
+def test_odd_words_and_codes_are_no_language(tmp_path, odd):
+    logs = write_csv(tmp_path / "logs.csv", [(text, "card") for text in odd])
+    plan = planned(tmp_path, ENGLISH, unlabelled=logs)
+    assert (plan.languages.codes, is_multilingual(plan)) == (("en",), False)
 
 
 @pytest.mark.parametrize("language", ["en_GB, FR,zh", ["en-gb", "fr", "zh"]])
