@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 from http import HTTPStatus
 from typing import Any, Self
@@ -32,8 +33,12 @@ logging.getLogger("httpx2").setLevel(logging.WARNING)
 class Llm:
     """A model at a URL. Use it in `async with`; any number of `choose` calls may run at once."""
 
-    def __init__(self, url: str, model: str, *, timeout: float = 60.0, retries: int = 3) -> None:
+    def __init__(
+        self, url: str, model: str, *, timeout: float = 60.0, retries: int = 3, most_calls: float = math.inf
+    ) -> None:
         """`timeout` bounds each try, in seconds. Raises UserError for a URL or key that cannot be right."""
+        self.calls, self._most_calls = 0, most_calls
+        """Every try counts, since a failed one may have been billed."""
         self.endpoint, self.model = Endpoint.of(url), model
         self._timeout, self._retries = timeout, retries
         self._protocol = SystemOne if self.endpoint.is_system_one else Chat
@@ -72,11 +77,11 @@ class Llm:
             try:
                 response = await self._post(body)
             except LlmError as error:
-                if error.reason == "timeout":
+                if error.reason == "timeout" or self.calls >= self._most_calls:
                     raise
             else:
                 pause = _asked_pause(response) or pause
-                if not _is_busy(response) or pause > _LONGEST_PAUSE_SECONDS:
+                if not _is_busy(response) or pause > _LONGEST_PAUSE_SECONDS or self.calls >= self._most_calls:
                     return response
             await asyncio.sleep(pause)
         return await self._post(body)
@@ -85,16 +90,21 @@ class Llm:
         try:
             async with asyncio.timeout(self._timeout):
                 if self._takes_temperature:
-                    response = await self._http.post(self.endpoint.url, json=body)
+                    response = await self._send(body)
                     if response.status_code != HTTPStatus.BAD_REQUEST or "temperature" not in response.text:
                         return response
                     self._takes_temperature = False  # OpenAI's reasoning models refuse any but their own
-                rest = {name: value for name, value in body.items() if name != "temperature"}
-                return await self._http.post(self.endpoint.url, json=rest)
+                return await self._send({name: value for name, value in body.items() if name != "temperature"})
         except TimeoutError:
             raise LlmError("timeout", f"It did not answer within {self._timeout:g} seconds.") from None
         except httpx2.HTTPError as error:
             raise LlmError("error", f"It could not be reached ({type(error).__name__}). Check the URL.") from None
+
+    async def _send(self, body: dict[str, Any]) -> httpx2.Response:
+        if self.calls >= self._most_calls:
+            raise LlmError("error", "Tries that failed used up the calls that were allowed.", lasting=True)
+        self.calls += 1
+        return await self._http.post(self.endpoint.url, json=body)
 
 
 def _is_busy(response: httpx2.Response) -> bool:

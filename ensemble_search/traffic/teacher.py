@@ -88,7 +88,7 @@ class Teacher:
         outside = sum(intent is None for intent in calls.answers.values())
         outcome = (
             f"--teacher: the LLM {printable(self.model)} labelled {counted(len(calls.answers), 'text')} in "
-            f"{counted(len(calls.asked), 'call')}, {outside:,} of them as out of scope."
+            f"{counted(calls.made, 'call')}, {outside:,} of them as out of scope."
         )
         early = f"Warning: the calls to {self.endpoint} ended early. {calls.stopped} The same command makes the rest. "
         return early + outcome if calls.stopped else outcome
@@ -132,6 +132,8 @@ class _Calls:
         keys = [key.partition(" ") for key in labels.kept_answers(run.memory)]
         self._paid = {question for *_, question in keys}
         self.earlier = sum(logs == logs_hash for logs, *_ in keys)
+        self.made = 0
+        """With the retries, which count against the limit too."""
         self.asked: set[str] = set()
         self.answers: dict[str, str | None] = {}
         self.stopped = ""
@@ -157,9 +159,11 @@ class _Calls:
                 bar.advance(1)
 
         waiting = iter(questions)
-        async with Llm(self._teacher.endpoint.url, self._teacher.model) as llm:
+        left = self._teacher.calls - self.earlier - self.made
+        async with Llm(self._teacher.endpoint.url, self._teacher.model, most_calls=left) as llm:
             await work(llm, 1)  # a server that is dead, or refuses the key, is sent only one text
             await asyncio.gather(*(work(llm, len(questions)) for _ in range(_AT_ONCE)))
+        self.made += llm.calls
 
     async def _ask(self, llm: Llm, question: Question) -> None:
         text = question.text
