@@ -118,7 +118,8 @@ class Dataset:
         return len(self.texts)
 
     def place(self, row: int) -> str:
-        return f"{self.files[row]} line {self.lines[row]}"
+        """Name a row's file and line. A label that came from no file has only its batch's name."""
+        return f"{self.files[row]} line {self.lines[row]}" if self.lines[row] else self.files[row]
 
     @cached_property
     def intents(self) -> tuple[str, ...]:

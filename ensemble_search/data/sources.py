@@ -12,7 +12,7 @@ from ensemble_search.data.dataset import Dataset, Example, Item, ReadOptions, Sp
 from ensemble_search.data.files import Source, entries, nearest_path
 from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
 from ensemble_search.data.memory import InMemory, Origin
-from ensemble_search.data.messages import noting, printable, quote, some
+from ensemble_search.data.messages import counted, noting, printable, quote, some
 from ensemble_search.data.names import Split, is_split, split_named
 from ensemble_search.data.own_files import options_beside_data
 from ensemble_search.data.readers import rasa, rasa_project, seq_files
@@ -64,9 +64,20 @@ def load_splits(
 
 
 def read_labelled(path: Origin, options: ReadOptions, name: str = "") -> Dataset:
-    """Read a labelled file, or a folder that is one set of rows. There is at least one row."""
+    """Read a file or folder of at least one row to judge a model by. Agreement with an LLM's rows is no accuracy."""
     source = Source(path, options, name)
-    return _require_rows(_read(source), source)
+    return _require_rows(_read(source, _without_llm_rows(source)), source)
+
+
+def _without_llm_rows(source: Source) -> Iterator[Item]:
+    left_out = 0
+    for item in _items(source):
+        if isinstance(item, Example) and item.pick == "llm":
+            left_out += 1
+        else:
+            yield item
+    if left_out:
+        source.warnings.append(f"{source.name}: left out {counted(left_out, 'row')} that an LLM labelled.")
 
 
 def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
@@ -74,7 +85,7 @@ def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
     source = Source(path, replace(options_beside_data(path, options), text_column=None, label_column=None))
     advice = "--descriptions takes a table with the columns `intent` and `description`, and one row an intent."
     try:
-        descriptions = _read(source).descriptions
+        descriptions = _read(source, _items(source)).descriptions
     except UserError as error:
         raise UserError(f"{error} {advice}") from error
     if not descriptions:
@@ -84,15 +95,16 @@ def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
 
 def _require_rows(dataset: Dataset, source: Source) -> Dataset:
     if not dataset and dataset.descriptions:
-        raise UserError(f"{source.name} has only descriptions. Give it as DATA or to --descriptions.")
+        problem = f"{source.name} has only descriptions. Give it as DATA or to --descriptions."
+        raise UserError(" ".join([problem, *dataset.warnings[:3]]))
     if not dataset:
         raise UserError(" ".join([f"{source.name} {_NO_ROWS}.", *dataset.warnings[:3]]))
     return dataset
 
 
-def _read(source: Source) -> Dataset:
+def _read(source: Source, items: Iterable[Item]) -> Dataset:
     with noting(source.warnings):
-        return to_dataset(_items(source), source.name, source.warnings, source.options)
+        return to_dataset(items, source.name, source.warnings, source.options)
 
 
 def _items(source: Source) -> Iterable[Item]:

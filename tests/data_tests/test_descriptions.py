@@ -65,6 +65,15 @@ def test_tickets_whose_texts_are_called_description_stay_rows(tmp_path):
     assert (pairs(train), train.descriptions) == (ROWS, {})
 
 
+def test_tickets_of_mostly_rare_intents_are_not_silently_taken_for_descriptions(tmp_path):
+    rare = [(f"ticket {number}", f"intent {number}") for number in range(20)]
+    common = [(f"refund number {number}", "refund") for number in range(10)]
+    with pytest.raises(UserError, match="--text-column"):
+        loaded(tmp_path, "tickets.csv", as_csv(rare + common, ("description", "intent")))
+    train = loaded(tmp_path, "tickets.csv", as_csv(rare + common[:2], ("description", "intent"))).train
+    assert "several for 'refund'" in train.warnings[0] and "--text-column 1" in train.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -12,7 +12,7 @@ import pytest
 from ensemble_search import Classifier, retrain, search
 from ensemble_search.data.dataset import Description, ReadOptions
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
-from ensemble_search.data.sources import read_labelled
+from ensemble_search.data.sources import load_splits
 from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import add_file, current_rows
 from ensemble_search.run import labels, messages
@@ -200,7 +200,7 @@ def test_convert_writes_a_runs_rows_with_how_each_was_picked(capsys):
     call(capsys, "relabel", RUN, "music", "songs")
     assert "never overwrites" in call(capsys, "convert", RUN, "--out", "train.jsonl")[2]
     assert call(capsys, "convert", RUN, "--out", "all.jsonl")[0] == 0
-    written, rows = read_labelled(Path("all.jsonl"), ReadOptions()), current_rows(RUN).train
+    written, rows = load_splits("all.jsonl", None, None, ReadOptions()).train, current_rows(RUN).train
     assert (written.texts, written.labels, written.picks) == (rows.texts, rows.labels, rows.picks)
     assert (written.labels[-1], written.picks[-1]) == ("songs", "llm")
 

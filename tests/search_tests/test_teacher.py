@@ -1,6 +1,7 @@
 """`--teacher`, against a mock on loopback. The texts are model-written."""
 
 import asyncio
+import json
 import socket
 import subprocess
 import sys
@@ -114,6 +115,21 @@ def test_a_refusing_server_ends_the_calls_and_the_search_goes_on(flags, llm, goo
     assert any("ended early" in note and cause in note for note in report(RUN)["notes"])
 
 
+def test_retries_count_against_the_limit(flags, llm):
+    busy = Raw(503, headers={"retry-after-ms": "1"})
+    llm.answer = lambda call: LOGS[call.text] if len(llm.calls) % 3 else busy
+    search(DESCRIBED, **flags)
+    assert len(llm.calls) == 20 and 0 < len(taught()) < 20
+    assert any(f"{len(taught())} texts in 20 calls" in note for note in report(RUN)["notes"])
+
+
+def test_an_llms_rows_are_not_scored_once_they_are_in_a_file(flags, capsys):
+    search(DESCRIBED, add=toy.write_csv("own.csv", [("a tune", "music")]), **flags)
+    call(capsys, "convert", RUN, "--out", "all.jsonl")
+    status, out, err = call(capsys, "evaluate", RUN, "all.jsonl", "--json")
+    assert (status, json.loads(out)["rows"]) == (0, 1) and "left out 20 rows that an LLM labelled" in err
+
+
 def test_a_long_text_is_labelled_as_a_whole(flags, llm):
     long = "The days go by one after another. " * 200 + "Play a song."
     llm.answer = lambda call: "music"
@@ -126,7 +142,7 @@ def test_a_dead_server_is_named(flags, monkeypatch):
     with socket.socket() as bound:  # ours, and not listening
         bound.bind(("127.0.0.1", 0))
         search(DESCRIBED, **flags | {"teacher": f"http://127.0.0.1:{bound.getsockname()[1]}/v1"})
-    assert any("could not be reached" in note and "in 1 call" in note for note in report(RUN)["notes"])
+    assert any("could not be reached" in note and "0 texts in 4 calls" in note for note in report(RUN)["notes"])
 
 
 def test_a_killed_search_loses_no_answer(flags, llm):

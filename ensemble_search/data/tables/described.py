@@ -1,23 +1,25 @@
 """Intents' descriptions: a table with the columns `intent` and `description`, or such records among others."""
 
+from collections import Counter
 from dataclasses import replace
 
 from ensemble_search.data.dataset import Description, ReadOptions
+from ensemble_search.data.messages import quote, some
 from ensemble_search.data.names import fold, role, words
 from ensemble_search.data.tables.table import Cells, Table, cell_at, width
 from ensemble_search.errors import UserError
 
 _INTENT = {"intent", "意图", "意圖"}
 _DESCRIPTION = {"description", "descriptions", "描述"}
-_ROWS_OF_EXAMPLES = 2
-"""With so many rows an intent, `description` holds texts, as a ticket's does. The user is asked to confirm that."""
+_MOST_REPEATS = 0.2
+"""If a larger share of the rows repeat an intent, `description` holds texts, as a ticket's does. The user is asked."""
 
 
 def is_header(cells: Cells, options: ReadOptions) -> bool:
     return _columns(cells, options) is not None
 
 
-def taken_from(table: Table, options: ReadOptions) -> tuple[list[Description], Table]:
+def taken_from(table: Table, options: ReadOptions, warnings: list[str]) -> tuple[list[Description], Table]:
     """Split a table into its descriptions and what is left of it."""
     header, start = table.find_header(lambda cells: is_header(cells, options)) or ((), 0)
     if not (found := _columns(header, options)):
@@ -26,6 +28,16 @@ def taken_from(table: Table, options: ReadOptions) -> tuple[list[Description], T
     has_texts = any(role(name) == "text" or name == options.text_column for name in header)
     if has_texts and table.header is None:  # in a spreadsheet of examples, such a column may be about anything
         return [], table
+    if not has_texts:
+        pairs = dict.fromkeys((cell_at(row, intent).strip(), cell_at(row, description)) for row in table.rows[start:])
+        counts = Counter(name for name, _ in pairs)
+        if len(pairs) - len(counts) > max(1, _MOST_REPEATS * len(pairs)):
+            return [], table
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            warnings.append(
+                f"{table.name} is read as intents' descriptions, and has several for {some(repeated, quote)}, which "
+                f"are joined. If its rows are examples, give --text-column {description + 1}."
+            )
     descriptions, lines, rows = [], [], []
     for line, cells in zip(table.lines[start:], table.rows[start:], strict=True):
         place = f"{table.name} line {line}"
@@ -36,8 +48,6 @@ def taken_from(table: Table, options: ReadOptions) -> tuple[list[Description], T
             raise UserError(f"{place} has no intent. Name the one that it describes, or delete the row.")
         elif cells[intent].strip("` "):  # not the fence around a table that was pasted from a chat
             descriptions.append(Description(cells[intent], _whole_cell(table, header, cells, description, place)))
-    if not has_texts and len(descriptions) >= _ROWS_OF_EXAMPLES * len({each.intent for each in descriptions}) > 0:
-        return [], table
     return descriptions, replace(table, lines=lines, rows=rows)
 
 

@@ -45,7 +45,7 @@ def examples(read_tables: TableFormat, source: Source) -> Iterator[Item]:
     tables = read_tables(source, lambda cells: is_header(cells) or described.is_header(cells, options))
     yield from (each for table in tables for each in table.lists)
     for at, table in enumerate(tables):
-        descriptions, tables[at] = described.taken_from(table, options)
+        descriptions, tables[at] = described.taken_from(table, options, source.warnings)
         yield from descriptions
     tables = [own_format.with_one_label_column(table, options) for table in tables if table.rows]
     notes: Notes = defaultdict(list)
