@@ -78,5 +78,13 @@ def small_heads(config: Config, language: Language, *, only_nearest: bool = True
     """Give day one's members, whose encoder is the config's small one."""
     members = configured_members("compact", config, language, (), ONE_INTENT)
     others = {name: members[name].recipe for name in ("small-logistic", "small-kernel")}
-    nearest = FrozenRecipe(encoder=str(others["small-kernel"].shared_encoder), head="nearest")
-    return Round({NEAREST: nearest, **({} if only_nearest else others)}, 1, optional=False, spaces={}, trials={})
+    heads = with_nearest(Round(others, 1, optional=False, spaces={}, trials={}))
+    return heads.only([NEAREST]) if only_nearest else heads
+
+
+def with_nearest(first: Round) -> Round:
+    """Put the nearest head first in a round that has the small encoder. It does best with a row or two an intent."""
+    if not (kernel := first.recipes.get("small-kernel")):
+        return first
+    nearest = FrozenRecipe(encoder=str(kernel.shared_encoder), head="nearest")
+    return replace(first, recipes={NEAREST: nearest, **first.recipes})

@@ -84,7 +84,8 @@ class Plan:
             reject_rate=rate,
             across_languages=bool(self.languages.untaught),
             metric=self.settings.metric,
-            described=() if self.data.logs else self.data.described,  # the logs give them rows
+            # The logs give such intents rows, and a handful of labels cannot measure a head start.
+            described=() if self.data.logs or self.data.leans_on_descriptions else self.data.described,
             traffic=tuple(rows.places(np.flatnonzero(picked(self.known, TRAFFIC))[-_MOST_TRAFFIC:]).tolist()),
         )
 

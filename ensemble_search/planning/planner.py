@@ -52,7 +52,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     ]
 
     preset = PRESETS[str(settings.preset)]
-    is_day_one = described.is_day_one(known, settings.oos_label)
+    is_day_one, leans = described.is_day_one(known, settings.oos_label), described.leans_on_descriptions(known)
     if is_day_one:
         rows = Rows.unsplit(known, len(known), settings.oos_label)
     elif preset.in_folds:
@@ -79,6 +79,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         rounds = [described.small_heads(members_config, language, only_nearest=only_nearest)]
         if settings.members or settings.preset != "fast" or settings.mlflow or known.entity_types:
             notes.append("Until more rows are labelled, nothing is chosen, tuned or tracked, and no entity is learned.")
+    elif leans and not settings.members:
+        rounds[0] = described.with_nearest(rounds[0])
     rounds = without_monolingual(rounds, languages, are_named=bool(settings.members), notes=notes)
     rounds = _without_unsuited(rounds, rows.objective, notes)
     if has_spans and data.added.unmarked:
@@ -93,7 +95,6 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     rows, pooling = with_excerpts(rows, data.unlabelled.texts)
     logs = tuple(rows.read(data.unlabelled.texts))
 
-    leans = described.leans_on_descriptions(known)
     return Plan(
         settings=settings,
         config=config,

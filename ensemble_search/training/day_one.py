@@ -14,8 +14,8 @@ from trainables.frozen.nearest import SCALE
 
 _FAMILIARITIES = (0, UNFAMILIAR, 0.5, 1)
 # The cosines with the nearest intent that stand for those. A text is closer to examples than to a description.
-_COSINES_WITH_DESCRIPTIONS = (0.1, 0.3, 0.55, 0.9)
-_COSINES_WITH_EXAMPLES = (0.15, 0.4, 0.7, 0.95)
+_COSINES_WITH_DESCRIPTIONS = (0.1, 0.25, 0.55, 0.9)
+_COSINES_WITH_EXAMPLES = (0.15, 0.3, 0.7, 0.95)
 
 
 def train_day_one(runner: Runner) -> tuple[FinishedSearch, Policy]:

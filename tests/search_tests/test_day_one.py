@@ -88,6 +88,13 @@ def test_a_new_intent_gets_a_head_start_or_else_rows_from_the_logs(flags):
     assert model.manifest.has_learned(texts).mean() > 0.5
 
 
+def test_the_first_search_with_held_out_rows_keeps_day_ones_member_and_guesses_no_head_start(flags):
+    rows = [{"text": text, "intent": intent} for text, intent in toy.rows(["greet", "music"])[::8]][:8]
+    plan = plan_of(rows, descriptions="intents.csv")
+    assert not plan.is_day_one and "small-nearest" in plan.rounds[0].recipes
+    assert plan.data.described and not plan.selection.described
+
+
 @pytest.mark.parametrize(
     ("names", "logs", "group"),
     [

@@ -40,8 +40,8 @@ def day_one_report(name: str, plan: Plan, test: Evaluation | None, notes: list[s
     picks, intents = Counter(plan.known.picks), plan.data.rows.intents
     people = len(plan.known) - picks["llm"] - picks["description"]
     outlook = f"This model was made from the names and descriptions of {len(intents):,} intents"
-    if people or picks["llm"]:
-        outlook += f", {counted(people, 'text')} that people labelled and {picks['llm']:,} that an LLM labelled"
+    for count, labeller in (people, "people"), (picks["llm"], "an LLM"):
+        outlook += f", and {counted(count, 'text')} that {labeller} labelled" if count else ""
     outlook += ". "
     if test is None:
         outlook += "Its accuracy is not known, since only people's labels can tell it. Expect many mistakes. "
