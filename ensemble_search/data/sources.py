@@ -64,20 +64,9 @@ def load_splits(
 
 
 def read_labelled(path: Origin, options: ReadOptions, name: str = "") -> Dataset:
-    """Read a file or folder of at least one row to judge a model by. Agreement with an LLM's rows is no accuracy."""
+    """Read a file or folder of rows to judge a model by. There is at least one."""
     source = Source(path, options, name)
-    return _require_rows(_read(source, _without_llm_rows(source)), source)
-
-
-def _without_llm_rows(source: Source) -> Iterator[Item]:
-    left_out = 0
-    for item in _items(source):
-        if isinstance(item, Example) and item.pick == "llm":
-            left_out += 1
-        else:
-            yield item
-    if left_out:
-        source.warnings.append(f"{source.name}: left out {counted(left_out, 'row')} that an LLM labelled.")
+    return _require_rows(_read(source), source)
 
 
 def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
@@ -85,7 +74,7 @@ def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
     source = Source(path, replace(options_beside_data(path, options), text_column=None, label_column=None))
     advice = "--descriptions takes a table with the columns `intent` and `description`, and one row an intent."
     try:
-        descriptions = _read(source, _items(source)).descriptions
+        descriptions = _read(source).descriptions
     except UserError as error:
         raise UserError(f"{error} {advice}") from error
     if not descriptions:
@@ -102,9 +91,21 @@ def _require_rows(dataset: Dataset, source: Source) -> Dataset:
     return dataset
 
 
-def _read(source: Source, items: Iterable[Item]) -> Dataset:
+def _read(source: Source) -> Dataset:
+    """Read what is not DATA's training rows. Agreement with an LLM is no accuracy, so its rows are left out."""
     with noting(source.warnings):
-        return to_dataset(items, source.name, source.warnings, source.options)
+        return to_dataset(_without_llm_rows(source), source.name, source.warnings, source.options)
+
+
+def _without_llm_rows(source: Source) -> Iterator[Item]:
+    left_out = 0
+    for item in _items(source):
+        if isinstance(item, Example) and item.pick == "llm":
+            left_out += 1
+        else:
+            yield item
+    if left_out:
+        source.warnings.append(f"{source.name}: left out {counted(left_out, 'row')} that an LLM labelled.")
 
 
 def _items(source: Source) -> Iterable[Item]:
