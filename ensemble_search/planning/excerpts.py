@@ -5,6 +5,7 @@ those passages' words then finds them with no label. No row's excerpt is chosen 
 so a held-out row is judged as a new text would be.
 """
 
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -25,8 +26,6 @@ _CHANCE_LOG_RATIO = 0.3
 _SHARPNESS = 12.0
 _PENALTY, _STEPS = 0.5, 30
 _FEW_ROWS = 20
-_LEEWAY = 1.1
-"""A text is read whole unless that makes so many times the errors of reading its best passages."""
 _MOST_PASSAGES, _MARGIN = 3, 1.0
 
 
@@ -49,8 +48,8 @@ def with_excerpts(rows: Rows, logs: Sequence[str]) -> tuple[Rows, PassagePooling
 
     by_text = [(texts[row], found, relevance[some]) for row, found, some in corpus.long_texts()]
     focused = {each[0]: _focused_excerpt(*each, several=not rows.objective.competing) for each in by_text}
-    spread = {each[0]: spread_excerpt(*each).text for each in by_text}
-    is_spread = len(learned) >= _FEW_ROWS and corpus.misses(spread, learned) < _LEEWAY * corpus.misses(focused, learned)
+    is_spread = len(learned) >= _FEW_ROWS and _is_spread(corpus, focused, learned)
+    excerpts = {each[0]: spread_excerpt(*each).text for each in by_text} if is_spread else focused
 
     weights = corpus.fit(targets, learned).round(3)
     kept = [at for at in np.argsort(-np.abs(weights), kind="stable")[:_MOST_WORDS_KEPT].tolist() if weights[at]]
@@ -58,7 +57,7 @@ def with_excerpts(rows: Rows, logs: Sequence[str]) -> tuple[Rows, PassagePooling
     pooling = PassagePooling(words={vocabulary[at]: float(weights[at]) for at in kept}, is_spread=is_spread)
     if len(learned) >= _FEW_ROWS:  # taggers then know small talk too
         pooling = pooling.model_copy(update={"least_confidence": 0.0})
-    return replace(rows, excerpts=spread if is_spread else focused), pooling
+    return replace(rows, excerpts=excerpts), pooling
 
 
 def _focused_excerpt(text: str, found: Sequence[Passage], relevance: Scores, *, several: bool) -> str:
@@ -68,13 +67,24 @@ def _focused_excerpt(text: str, found: Sequence[Passage], relevance: Scores, *, 
     return joined_text(text, [found[at] for at in np.sort(near).tolist()])
 
 
+def _is_spread(corpus: "_Corpus", focused: dict[str, str], rows: Ints) -> bool:
+    """Say whether the rest of these rows tells their intents at least half as well as their excerpts, beyond chance."""
+    rest = {}
+    for row, found, _ in corpus.long_texts():
+        text = corpus.texts[row]
+        others = [each for each in found if each.zone == "body" and joined_text(text, [each]) not in focused[text]]
+        rest[text] = joined_text(text, others)
+    shuffled = dict(zip(random.Random(0).sample(list(rest), len(rest)), rest.values(), strict=True))
+    return 2 * corpus.misses(rest, rows) < corpus.misses(focused, rows) + corpus.misses(shuffled, rows)
+
+
 class _Corpus:
     """The texts as sets of words, and the long ones' passages too, end to end."""
 
     def __init__(self, rows: Rows, texts: Sequence[str], long: Ints) -> None:
         from scipy.sparse import csr_array
 
-        self._texts, self._long = texts, long
+        self.texts, self._long = texts, long
         self._passages = [passages(texts[row]) for row in long.tolist()]
         self.owners = np.repeat(long, [len(found) for found in self._passages])
         """The text that each passage is of."""
@@ -131,7 +141,7 @@ class _Corpus:
 
     def misses(self, excerpts: dict[str, str], rows: Ints) -> int:
         """Count how many of these rows' intents the words of their excerpts miss, out of fold."""
-        words = self._as_rows([units(excerpts.get(text, text)) for text in self._texts])
+        words = self._as_rows([units(excerpts.get(text, text)) for text in self.texts])
         misses = 0
         for fold in range(_FOLDS):
             own = rows[self.folds[rows] == fold]

@@ -171,6 +171,19 @@ def test_rows_whose_intent_shows_all_through_them_are_read_whole(in_process, tmp
     assert decided_by(predictions[0]) == predictions[0]["text"]
 
 
+def test_rows_with_one_telling_sentence_are_not_read_whole_even_if_that_does_as_well(in_process, tmp_path):
+    records = [
+        {"text": f"{filler(6, seed)} Our {thing} is broken. {filler(6, 99 + seed)}", "intent": thing}
+        for seed, thing in enumerate(["oven", "lift", "sink"] * 20)
+    ]
+    for record in records[:6:3]:
+        record["intent"] = "sink"  # so that both ways of reading make errors
+    (prediction,) = trained(tmp_path, records).predict([f"{filler(9, 777)} Our lift is broken. {filler(9, 888)}"])
+    assert prediction["intent"] == "lift"
+    assert "lift" in decided_by(prediction)
+    assert len(decided_by(prediction)) < 200
+
+
 def test_several_requests_are_found_far_apart(in_process, tmp_path):
     records = [{"text": text, "intents": list(intents)} for text, intents in toy.combined_rows(200)]
     model = trained(tmp_path, records, multi_label=True)
