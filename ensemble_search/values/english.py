@@ -271,7 +271,8 @@ _TIME_RULES: list[Rule] = [
         lambda *parts: parts[-1] if parts[-1]["part"] != "night" else None,
     ),
     ("ROUGH_TIME", "HOUR MINUTE"),
-    ("VAGUE_TIME", "HOUR PART"),
+    ("VAGUE_TIME", "HOUR|TIME PART"),
+    ("VAGUE_TIME", "MINUTES to VAGUE_TIME", _round_minutes_to),
     ("NO_TIME", "table_for|room_for|dinner_for|party_of|group_of|we_are INTEGER PART_OF_DAY"),
     ("NO_TIME", "table_for|party_of INTEGER 10|11|12 HALF"),
     ("NO_TIME", "reservation|booking|book|reserve|it|one for 1|2|3|4|one|two|three|four PART_OF_DAY"),
@@ -318,7 +319,8 @@ quid halloween christmas xmas eve easter thanksgiving lakh crore"""
 _FOLLOWERS = """a and or but so then if is was will would works work please thanks thank on in at to until till for from
 with of by i we you he she it they that the this next last today tomorrow tonight yesterday sharp instead too as when
 onwards onward ok okay because how what can could am pm morning afternoon evening"""
-_FILLERS = "the on at in for of by from since until till to about around approximately roughly exactly just only sharp"
+_FILLERS = """the on at in during for of by from since until till to about around approximately roughly exactly just
+only sharp"""
 
 ENGLISH = Language(
     [*_NUMBER_RULES, *_DURATION_RULES, *_DATE_RULES, *_TIME_RULES],
