@@ -53,7 +53,7 @@ class Nearest:
 
     def find(self, text: str, count: int) -> list[Neighbour]:
         """Give the `count` most similar labelled texts, the nearest first."""
-        similarities = self._similarities(text)
+        similarities = self._vectors @ self._vector(text)
         found = []
         for at in np.argsort(-similarities, kind="stable")[:count].tolist():
             row, similarity = self._rows[at], round(float(similarities[at]), 4)
@@ -63,15 +63,15 @@ class Nearest:
 
     def examples(self, text: str, intents: Sequence[str], count: int) -> dict[str, list[str]]:
         """Give each intent's `count` most similar texts, of those that the run's owner wrote or labelled."""
-        similarities, found = self._similarities(text), {}
+        vector, found = self._vector(text), {}
         for intent in intents:
             own = self._examples.get(intent, [])
-            nearest = np.argsort(-similarities[own], kind="stable")[:count]
+            nearest = np.argsort(-(self._vectors[own] @ vector), kind="stable")[:count]
             found[intent] = [self._rows[own[at]].text for at in nearest]
         return found
 
-    def _similarities(self, text: str) -> Floats:
-        return self._vectors @ unit(np.array(embed(self._classifier, [clean(text)])) * self._weights)[0]
+    def _vector(self, text: str) -> Floats:
+        return unit(np.array(embed(self._classifier, [clean(text)])) * self._weights)[0]
 
 
 def index_of(run: Path, classifier: Classifier) -> Nearest:

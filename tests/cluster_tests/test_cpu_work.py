@@ -103,7 +103,7 @@ from trainables.scratch.recipe import compact_size
 from trainables.tfidf.recipe import TfidfRecipe
 
 def split(job):
-    return SimpleNamespace(train=[], watch=[])
+    return SimpleNamespace(train=[], watch=[], outside=[])
 
 def train(recipes, use_gpus):
     jobs = (Job(name=str(n), recipe=each, seed=n, held_out=(0,), keeps="member") for n, each in enumerate(recipes))
