@@ -24,13 +24,14 @@ from ensemble_search.planning.planner import plan_search, with_defaults
 from ensemble_search.planning.remembered import as_before, recall, remember
 from ensemble_search.planning.settings import Settings
 from ensemble_search.progress import say
+from ensemble_search.report.releases import fallback_notes
 from ensemble_search.report.search.day_one import DayOneReport, day_one_files, day_one_report
 from ensemble_search.report.search.files import ensembles_table, report_files
 from ensemble_search.report.search.steps import Commands
 from ensemble_search.report.tracking import Tracking
 from ensemble_search.run.folder import Run
 from ensemble_search.run.labels import training_on_edits
-from ensemble_search.run.messages import expire
+from ensemble_search.run.messages import expire, weeks
 from ensemble_search.run.model_rows import write_rows
 from ensemble_search.run.records import RunRecord
 from ensemble_search.run.remote import open_for_search, open_memory
@@ -90,9 +91,9 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
             here = Runner(plan, run, pretrained, InProcessExecutor(plan, pretrained.found), started)
             say(outcome := teacher.label(data, here))
             data = refreshed(data, run.memory)
-            plan = plan_search(data, settings, config)
-            plan = replace(plan, notes=[*plan.notes, outcome])
+            plan = plan_search(data, settings, config).with_notes([outcome])
             record = record.model_copy(update={"fingerprint": plan.data.rows.fingerprint()})
+        plan = plan.with_notes(fallback_notes(weeks(run.memory)))
         with training_on_edits(run.memory), open_executor(address, plan, run, pretrained) as executor:
             runner = Runner(plan, run, pretrained, executor, started)
             if plan.is_day_one:

@@ -54,6 +54,9 @@ class Plan:
     def preset(self) -> Preset:
         return PRESETS[str(self.settings.preset)]
 
+    def with_notes(self, notes: list[str]) -> "Plan":
+        return replace(self, notes=[*self.notes, *notes]) if notes else self
+
     @property
     def is_day_one(self) -> bool:
         """Whether the intents have descriptions and so few rows that none is held out."""

@@ -178,6 +178,7 @@ def test_review_draws_from_the_log_and_its_file_brings_the_picks_back(capsys):
     (week,) = messages.weeks(RUN)
     greetings = sum(truth.get(text, "greet") == "greet" for text, pick in picks.items() if pick == "random")
     assert (week.labels, week.judged, week.right, week.fallback) == (30, 10, greetings, 1)
+    assert f"Handed on to the fallback, by week: 0.1% from {week.week}." in report(RUN)["notes"]
 
     again = json.loads(call(capsys, "review", RUN / "model", "--out", "b.csv", "--json")[1])
     assert {row["text"] for row in again["rows"]} == {*truth, "by the llm"} - set(picks)
