@@ -38,5 +38,9 @@ class SeenLogs(Frozen):
 
 def hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
     """Hash each normalised text into eight bytes."""
-    hashes = (blake2b(normalise(text).encode(errors="replace"), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(hashes), dtype="<u8")
+    return np.frombuffer(b"".join(map(text_hash, texts)), dtype="<u8")
+
+
+def text_hash(text: str) -> bytes:
+    """Give what stands for a text where the text itself is not kept."""
+    return blake2b(normalise(text).encode(errors="replace"), digest_size=8).digest()

@@ -19,8 +19,9 @@ from ensemble_search.data.tables.own_format import FURTHER_KEYS
 from ensemble_search.data.tables.table import Cells, ListCell, cell_at
 from ensemble_search.errors import UserError
 from ensemble_search.model.entities.kinds import Values
+from ensemble_search.model.seen import text_hash
 from ensemble_search.planning.editing import Editor
-from ensemble_search.run.labels import Edit, FileBatch, Label, Memory, hashed
+from ensemble_search.run.labels import Edit, FileBatch, Label, Memory
 from ensemble_search.storage.files import content_key
 from ensemble_search.storage.outputs import edited_copies, has_checksum, is_edited
 from trainables.text import clean, normalise
@@ -102,7 +103,7 @@ def as_batch(rows: Dataset, name: str, oos_label: str | None, pick: Pick) -> Fil
 
 
 def _as_reviewed(label: Label, memory: Memory) -> Label:
-    return label._replace(pick=memory.picks.get(hashed(label.text), label.pick))
+    return label._replace(pick=memory.picks.get(text_hash(label.text), label.pick))
 
 
 def _edits(rows: Dataset, labels: Sequence[Label]) -> list[Edit]:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -22,7 +21,7 @@ from ensemble_search.model.entities.kinds import Values
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
-from trainables.text import clean, normalise
+from trainables.text import clean
 
 BatchKind = Literal["file", "sitting", "feedback", "llm", "relabel"]
 _MOST_FEEDBACK_MEGABYTES = 20
@@ -317,8 +316,3 @@ def intent_name(typed: str) -> str:
     if not 0 < len(name) <= limits.MAX_LABEL_LENGTH:
         raise UserError(f"An intent's name must have 1 to {limits.MAX_LABEL_LENGTH} characters, unlike {quote(typed)}.")
     return OUT_OF_SCOPE_LABEL if name.lower() == OUT_OF_SCOPE_LABEL else name
-
-
-def hashed(text: str) -> bytes:
-    """Give what stands for a text where the text itself is not kept."""
-    return blake2b(normalise(text).encode(), digest_size=8).digest()

@@ -16,6 +16,7 @@ from ensemble_search.data import limits
 from ensemble_search.data.dataset import Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, separate_intents
 from ensemble_search.data.logs import MOST_TEXTS, Logs, count_texts
+from ensemble_search.model.seen import text_hash
 from ensemble_search.run import copies, labels
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.text import clean
@@ -177,7 +178,7 @@ def remember_picks(run: Path, picks: Mapping[str, Pick]) -> None:
     last = _last_messages(run, [text for text, pick in picks.items() if pick == "random"])
     served = {text: (_week(m.time // _DAY), m.intent or "") for text, m in last.items() if m.source != "file"}
     with writing(run) as db:
-        rows = [(labels.hashed(text), pick, *served.get(text, (None, None))) for text, pick in picks.items()]
+        rows = [(text_hash(text), pick, *served.get(text, (None, None))) for text, pick in picks.items()]
         db.executemany("REPLACE INTO picks VALUES (?, ?, ?, ?)", rows)
 
 
@@ -193,7 +194,7 @@ def weeks(run: Path) -> list[Week]:
         if isinstance(edit, labels.Label) and edit.pick != "llm":
             counts[_week(when // _DAY)]["labels"] += 1
             if edit.intents is not None and edit.pick != "feedback":
-                truths[labels.hashed(edit.text)] = edit.intents
+                truths[text_hash(edit.text)] = edit.intents
     with reading(run) as db:
         drawn = db.execute("SELECT hash, week, answer FROM picks WHERE week IS NOT NULL").fetchall()
 
