@@ -11,6 +11,7 @@ from pydantic import computed_field
 
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, respell, separate_intents
 from ensemble_search.data.messages import counted
+from ensemble_search.data.picks import TRAFFIC
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.evaluation.statistics import Gain
 from ensemble_search.evaluation.wording import excerpt, listed, wins
@@ -23,8 +24,7 @@ from trainables.objective import Marks
 from trainables.text import normalise
 from trainables.value import Frozen
 
-_TRAFFIC = ("random", "added")
-_JUDGING = ("given", *_TRAFFIC)
+_JUDGING = ("given", *TRAFFIC)
 _MOST_PREDICTED = 2000
 """Of more rows than this, an even sample is run through a model."""
 _LEAST_FALL = 0.01
@@ -113,7 +113,7 @@ class Judge:
 
     def check(self, forgotten: Collection[str] = (), unused: Collection[str] = ()) -> Check:
         """Judge the latest model. The batches named in `forgotten` were meant to go, and those in `unused` were not."""
-        traffic = [pair for pair in self._pairs if pair.row.pick in _TRAFFIC]
+        traffic = [pair for pair in self._pairs if pair.row.pick in TRAFFIC]
         shared = [pair for pair in self._pairs if self._was_given_to_both(pair)]
         served = [(pair, pair.old.served, pair.new.served) for pair in traffic]
         guessed = [(pair, pair.old.guess, pair.new.guess) for pair in shared]
@@ -138,7 +138,7 @@ class Judge:
             reasons.append(f"It has unlearned {len(unlearned):,} of {counted(earlier, 'earlier row')}.")
         reasons += self._shifted_files(is_intact=not on_shared or on_shared.value > -_FALL_OF_SWAPPED)
 
-        judged = served + [each for each in guessed if each[0].row.pick not in _TRAFFIC]
+        judged = served + [each for each in guessed if each[0].row.pick not in TRAFFIC]
         return Check(
             live=self._old.id,
             latest=self._new.id,

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import os
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,6 +28,12 @@ class TokenCheck:
 
     def accepts(self, offered: bytes) -> bool:
         return hmac.compare_digest(_digest(self.salt, offered), self.digest)
+
+
+def bearer_token(headers: Mapping[str, str]) -> bytes | None:
+    """Read the token of an Authorization header, if it has one. Starlette decoded its bytes as Latin-1."""
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    return bearer.strip().encode("latin-1") if scheme.lower() == "bearer" else None
 
 
 def _digest(salt: str, token: bytes) -> str:

@@ -22,6 +22,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_state
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Prediction
+from serve_app.http.auth import bearer_token
 from serve_app.http.batcher import Batcher, ModelError
 from serve_app.http.fallback import Fallback
 from serve_app.http.lanes import OverloadedError
@@ -78,9 +79,8 @@ class Service:
         token = self.options.token
         if token is None:
             return
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        # Starlette decoded the header's bytes as Latin-1.
-        in_header = scheme.lower() == "bearer" and token.accepts(bearer.strip().encode("latin-1"))
+        bearer = bearer_token(request.headers)
+        in_header = bearer is not None and token.accepts(bearer)
         if not in_header and not token.accepts(request.query_params.get("token", "").encode()):
             raise RefusalError(401, "The token is missing or wrong. Send 'Authorization: Bearer TOKEN', or ?token=.")
 

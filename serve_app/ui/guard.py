@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from ensemble_search.data.limits import MAX_FILE_BYTES
-from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
+from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck, bearer_token
 from serve_app.http.origins import is_direct, is_from_another_site
 
 PAGE_HEADER = "X-Ensemble-Search"
@@ -65,9 +65,8 @@ class Guard:
         return secrets.compare_digest(cookie.encode(), self._session.encode()) or self._has_token(request)
 
     def _has_token(self, request: Request) -> bool:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        in_query = request.query_params.get("token", "").encode()
-        offered = bearer.strip().encode("latin-1") if scheme.lower() == "bearer" else in_query
+        bearer = bearer_token(request.headers)
+        offered = request.query_params.get("token", "").encode() if bearer is None else bearer
         return self._token is not None and self._token.accepts(offered)
 
 
