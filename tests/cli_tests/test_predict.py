@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -108,8 +109,10 @@ def test_a_line_that_reads_as_a_header_hides_none_above_it(predict, name):
     assert [json.loads(line)["text"] for line in predict(name)[1].splitlines()] == lines
 
 
-def test_a_model_with_entities_and_several_intents(predict, capsys):
-    model, text = Path(__file__).parents[1] / "formats/2/tagged", "thanks, is Lima cold now"
+def test_a_model_with_entities_and_several_intents(predict, capsys, tmp_path):
+    # A copy, since `review` notes its picks in the run.
+    model = shutil.copytree(Path(__file__).parents[1] / "formats/2/tagged", tmp_path / "run")
+    text = "thanks, is Lima cold now"
     Path("in.txt").write_text(f"{text}\n\n")
     for out in "out.csv", "out.parquet":
         assert call(capsys, "predict", model, "in.txt", "--out", out)[0] == 0
