@@ -13,6 +13,9 @@ from typing import Any
 
 import psutil
 
+from trainables.encoders import hub
+from trainables.encoders.encoder import Encoders
+
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
@@ -68,3 +71,14 @@ def write_rows(path: Path, rows: Iterable[tuple[str, str]]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer(file).writerows([("text", "label"), *rows])
     return path
+
+
+def encoders_in(folder: Path) -> Encoders:
+    """Give encoders that are prepared in this folder when they are first used."""
+
+    def locate(name: str) -> Path:
+        if not (folder / name).exists():
+            hub.prepare(name, folder / name)
+        return folder / name
+
+    return Encoders(locate)

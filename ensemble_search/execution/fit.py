@@ -50,7 +50,7 @@ def run_job(
         where = {"name": job.name, "node": node, "device": encoders.device}
         return JobLog(**where, seconds=seconds, epochs=epochs, rows=len(split.train), failure=failure)
 
-    task = replace(_task(job, data, split, encoders), on_epoch=count_epoch)
+    task = replace(job_task(job, data, split, encoders), on_epoch=count_epoch)
     try:
         if job.keeps == "guesses":
             guessed = guess(job.recipe, job.teachers, task, data.logs, data.described)
@@ -67,7 +67,7 @@ def run_job(
         return JobResult(log(f"{type(error).__name__}: {str(error)[:300]}"), lacked=lacked_by(error))
 
 
-def _task(job: Job, data: TrainingData, split: JobRows, encoders: Encoders) -> Task:
+def job_task(job: Job, data: TrainingData, split: JobRows, encoders: Encoders) -> Task:
     task = Task(
         intents=data.rows.intents,
         train=data.rows.examples(split.train),
