@@ -44,13 +44,21 @@ def limited_threads(threads: int) -> Iterator[None]:
 @contextmanager
 def threads_for(texts: int) -> Iterator[None]:
     """Hold NumPy to one thread if the block predicts only a few texts. Its other threads would spin as they wait."""
-    with ExitStack() as stack:
-        if texts <= _FEW_TEXTS:
-            stack.enter_context(delaying_forks())  # or a child would keep the limit
-            if _limiting.acquire(blocking=False):
-                stack.callback(_limiting.release)
-                stack.enter_context(_blas().limit(limits=1))
-        yield
+    with delaying_forks():  # or a child would keep the limit
+        lock = _limiting
+        if texts > _FEW_TEXTS or not lock.acquire(blocking=False):
+            yield
+            return
+        before = {}
+        try:
+            for library in _blas():
+                before[library] = library.get_num_threads()
+                library.set_num_threads(1)
+            yield
+        finally:
+            for library, count in before.items():
+                library.set_num_threads(count)
+            lock.release()
 
 
 def threads_per_replica(cores: list[int], replicas: int) -> int:
@@ -95,7 +103,7 @@ def _keeping_environment() -> Iterator[None]:
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> list[Any]:
     with _keeping_environment():
         from threadpoolctl import ThreadpoolController
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

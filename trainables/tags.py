@@ -7,14 +7,14 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
 import regex
 
-from trainables.arrays import Flags, Floats, Ints
+from trainables.arrays import Floats, Ints
 from trainables.passages import is_long, passages
 from trainables.spans import Span
 from trainables.text import MAX_CHARACTERS, MAX_TEXT_LENGTH
@@ -77,10 +77,11 @@ def token_counts(texts: Sequence[str]) -> Ints:
 
 def padded_batches(counts: Ints) -> Iterator[Ints]:
     """Batch texts of about one length, and yield each batch's `positions`. Texts with no token are left out."""
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    order = (-counts).argsort(kind="stable")[: np.count_nonzero(counts)]
     starts = counts.cumsum() - counts
     while len(order):
-        rows, order = np.split(order, [max(1, _TOKENS_PER_BATCH // counts[order[0]])])
+        size = max(1, _TOKENS_PER_BATCH // counts[order[0]])
+        rows, order = order[:size], order[size:]
         yield positions(starts[rows], counts[rows])
 
 
@@ -150,40 +151,37 @@ class TagSet(Frozen):
     def decode(self, texts: Sequence[str], probabilities: Floats) -> list[list[Found]]:
         """Find each text's spans, from the likeliest tags in which only a span that has begun is continued."""
         tokens = [tokenise(text) for text in texts]
-        counts = np.array([len(each) for each in tokens], dtype=np.int64)
-        if probabilities.shape != (counts.sum(), self.size):
-            raise ValueError(f"Expected {counts.sum()} tokens by {self.size} tags, but got {probabilities.shape}.")
-        best = np.zeros(len(probabilities), dtype=np.int64)
-        for at in padded_batches(counts):
-            best[at[at >= 0]] = _viterbi(np.log(np.maximum(probabilities[at], 1e-30)), at >= 0)[at >= 0]
-        tags = best.tolist()
-        chances = probabilities[np.arange(len(best)), best].tolist()
-        found: list[list[Found]] = [[] for _ in texts]
-        ends = counts.cumsum()
-        begins = np.flatnonzero(best % 2)
-        for first, row in zip(begins.tolist(), np.searchsorted(ends, begins, "right").tolist(), strict=True):
-            inside = tags[first] + 1  # the tag that continues this span
-            end = int(ends[row])
-            stop = first + 1
-            while stop < end and tags[stop] == inside:
+        bounds = [0, *accumulate(map(len, tokens))]
+        if probabilities.shape != (bounds[-1], self.size):
+            raise ValueError(f"Expected {bounds[-1]} tokens by {self.size} tags, but got {probabilities.shape}.")
+        rows = zip(tokens, pairwise(bounds), strict=True)
+        return [list(self._spans(own, probabilities[start:end])) for own, (start, end) in rows]
+
+    def _spans(self, tokens: Sequence[Token], probabilities: Floats) -> Iterator[Found]:
+        tags, chance = probabilities.argmax(axis=1).tolist(), probabilities.item
+        if any(_continues(tag) and before not in (tag - 1, tag) for before, tag in pairwise([OUTSIDE, *tags])):
+            tags = _viterbi(np.log(np.maximum(probabilities, 1e-30)))
+        for first in (at for at, tag in enumerate(tags) if tag % 2):
+            inside, stop = tags[first] + 1, first + 1  # the tag that continues this span, and the token after it
+            while stop < len(tags) and tags[stop] == inside:
                 stop += 1
-            goes_on = float(probabilities[stop, inside]) if stop < end else 0.0
-            span = Span(tokens[row][first - end].start, tokens[row][stop - 1 - end].end, *self.kinds[inside // 2 - 1])
-            found[row].append(Found(span, min(*chances[first:stop], 1 - goes_on)))
-        return found
+            goes_on = chance(stop, inside) if stop < len(tags) else 0.0
+            span = Span(tokens[first].start, tokens[stop - 1].end, *self.kinds[inside // 2 - 1])
+            yield Found(span, min(*map(chance, range(first, stop), tags[first:stop]), 1 - goes_on))
 
 
-def _viterbi(scores: Floats, real: Flags) -> Ints:
-    """Find the best valid tags, (texts, length), from log-probabilities, (texts, length, tags), overwriting them."""
-    scores[:, 0, 2::2] = -np.inf
-    for step in range(1, scores.shape[1]):
-        before = scores[:, step - 1] - scores[:, step - 1].max(axis=1, keepdims=True)
-        # Any other tag may follow the best one, which now scores 0.
-        scores[:, step, 2::2] += np.maximum(before[:, 1::2], before[:, 2::2])
-    tags = scores.argmax(axis=2)
-    texts = np.arange(len(scores))
-    for step in range(scores.shape[1] - 1, 0, -1):
-        rows = texts[real[:, step] & (tags[:, step] > 0) & (tags[:, step] % 2 == 0)]
-        inside = tags[rows, step]
-        tags[rows, step - 1] = inside - (scores[rows, step - 1, inside - 1] >= scores[rows, step - 1, inside])
+def _continues(tag: int) -> bool:
+    return tag != OUTSIDE and tag % 2 == 0
+
+
+def _viterbi(scores: Floats) -> list[int]:
+    """Find one text's best valid tags from its log-probabilities, (tokens, tags), overwriting them."""
+    scores[0, 2::2] = -np.inf
+    for before, own in pairwise(scores):
+        # Any other tag may follow the best one, which is taken to score 0.
+        own[2::2] += np.maximum(before[1::2], before[2::2]) - before.max()
+    tags = scores.argmax(axis=1).tolist()
+    for step in range(len(tags) - 1, 0, -1):
+        if _continues(inside := tags[step]):
+            tags[step - 1] = inside - int(scores[step - 1, inside - 1] >= scores[step - 1, inside])
     return tags

@@ -289,7 +289,7 @@ def decide_and_tag(classifier: Classifier, texts: Sequence[str]) -> tuple[Decisi
 def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[DialogueState] | None = None) -> Answers:
     """Predict any texts, blank ones too, each in its own state, and say at which stage each left the cascade."""
     manifest = classifier.manifest
-    answers = Answers([blank(manifest, text) for text in texts], [-1] * len(texts))
+    answered: dict[int, tuple[Prediction, int]] = {}
     for rows in _nonblank_passes(texts):
         some = [texts[row] for row in rows]
         own = [states[row] for row in rows] if states else [NO_STATE] * len(rows)
@@ -298,9 +298,9 @@ def answer(classifier: Classifier, texts: Sequence[str], states: Sequence[Dialog
         if classifier._completer:
             for prediction, state in zip(made, own, strict=True):
                 classifier._completer.complete(prediction, state)
-        for row, prediction, stage in zip(rows, made, findings.decision.stages.tolist(), strict=True):
-            answers.predictions[row], answers.stages[row] = prediction, stage
-    return answers
+        answered.update(zip(rows, zip(made, findings.decision.stages.tolist(), strict=True), strict=True))
+    pairs = [answered.get(row) or (blank(manifest, text), -1) for row, text in enumerate(texts)]
+    return Answers([prediction for prediction, _ in pairs], [stage for _, stage in pairs])
 
 
 def characters_read(text: str) -> int:

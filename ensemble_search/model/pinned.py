@@ -43,8 +43,8 @@ class PinnedLabels(Frozen):
             return decision, pinned
         hashes, labels = _decoded(self.entries)
         wanted = hashed(texts)
-        places = hashes.searchsorted(wanted).clip(max=len(hashes) - 1)
-        found = np.flatnonzero(hashes[places] == wanted).tolist()
+        places = hashes[:-1].searchsorted(wanted)
+        found = (hashes[places] == wanted).nonzero()[0].tolist()
         if found:
             decision = replace(decision, **{name: column.copy() for name, column in vars(decision).items()})
         for row in found:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -111,17 +112,24 @@ class Detector(Frozen):
         """Say of each row whether it is familiar enough to be answered."""
         if self.threshold is None:
             return np.ones(len(score), dtype=bool)
-        return score + self.certainty_weight * log_odds(certainty) >= self.threshold
+        if self.certainty_weight:
+            score = score + self.certainty_weight * log_odds(certainty)
+        return score >= self.threshold
 
     def familiarity(self, score: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn scores into familiarities from 0 to 1, or into NaN if there are no quantiles."""
         if not self.quantiles:
             return np.full(len(score), np.nan)
-        return np.interp(score, self.quantiles, np.linspace(0, 1, len(self.quantiles)))
+        return np.interp(score, *_familiarity_curve(self.quantiles))
+
+
+@lru_cache(maxsize=16)
+def _familiarity_curve(quantiles: tuple[float, ...]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return np.array(quantiles), np.linspace(0, 1, len(quantiles))
 
 
 def log_odds(probabilities: Sequence[float] | Floats) -> NDArray[np.float64]:
-    bounded = np.clip(np.asarray(probabilities, dtype=np.float64), 1e-4, 1 - 1e-4)
+    bounded = np.minimum(np.maximum(probabilities, 1e-4, dtype=np.float64), 1 - 1e-4)
     return np.log(bounded / (1 - bounded))
 
 

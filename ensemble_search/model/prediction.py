@@ -165,14 +165,15 @@ def _rankings(
     """Yield each row's best allowed intents in order, and how many of the first ones make up its answer."""
     intents = manifest.intents
     guessed = manifest.policy.objective.indicators(decision.guesses, len(intents))
-    chosen = guessed.sum(axis=1) * ~decision.rejected
+    chosen = (guessed.sum(axis=1) * ~decision.rejected).tolist()
     keys = -decision.probabilities
     keys[guessed] *= 2.0**64  # first, and in their order: a vote may pass over a likelier intent
     if (allowed := allowed_intents(states, intents)) is not None:
         keys[~allowed] = np.inf
-    keys[np.arange(len(keys)), decision.best] = -np.inf  # first, even in a tie
-    order = np.argsort(keys, axis=1, kind="stable")[:, : chosen.max(initial=length)]
-    confidences = np.take_along_axis(decision.probabilities, order, axis=1).astype(np.float64).clip(0, 1).round(6)
-    for labels, values, count, state in zip(order.tolist(), confidences.tolist(), chosen.tolist(), states, strict=True):
+    rows = np.arange(len(keys))
+    keys[rows, decision.best] = -np.inf  # first, even in a tie
+    order = keys.argsort(axis=1, kind="stable")[:, : max(length, *chosen)]
+    confidences = np.minimum(decision.probabilities[rows[:, None], order], 1, dtype=np.float64).round(6)
+    for labels, values, count, state in zip(order.tolist(), confidences.tolist(), chosen, states, strict=True):
         pairs = zip(labels[: len(state.among or intents)], values, strict=False)
         yield [{"intent": intents[label], "confidence": value} for label, value in pairs], count

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from trainables.arrays import Floats, Halves, Ints
 from trainables.encoders.bert_weights import BertWeights, is_bert
 from trainables.encoders.folder import EncoderFolder
 from trainables.encoders.pooling import unit
+from trainables.encoders.threads import threaded_map, usable_threads
 from trainables.member import EncoderSize, TokenStates
 from trainables.tags import token_counts, tokenise
 
@@ -19,6 +21,9 @@ _TYPICAL_TOKENS = 14
 _CHUNK = 4096
 _CPU_BATCH_TOKENS = 256  # larger batches fall out of the cache
 _GPU_BATCH_TOKENS = 16_384
+
+Pass = tuple[list[int], list[Encoding], list[Floats]]
+"""A batch's rows, its encodings, and its states at the middle layer and the last."""
 
 
 class Encoder:
@@ -85,8 +90,8 @@ class Encoder:
     def token_vectors(self, texts: Sequence[str]) -> list[Halves]:
         """Compute each text's (tokens, width) from the middle layer, which tags best and takes half a pass."""
         found: dict[int, Halves] = {}
-        for rows, encodings, layers in self._passes(texts):
-            found |= self._tagger_vectors(texts, rows, encodings, next(iter(layers)))
+        for rows, encodings, (middle,) in self._passes(texts, layers=1):
+            found |= self._tagger_vectors(texts, rows, encodings, middle)
         return [found[row] for row in range(len(texts))]
 
     def pooled_with_tokens(self, texts: Sequence[str]) -> tuple[Floats, list[Floats]]:
@@ -114,7 +119,7 @@ class Encoder:
         return [found[row] for row in range(len(texts))]
 
     def _sentence_vectors(self, middle: Floats, last: Floats) -> Floats:
-        return unit(np.hstack([unit(middle.mean(axis=1)), unit(self.folder.pooling(last))]))
+        return unit(np.concatenate([unit(middle.mean(axis=1)), unit(self.folder.pooling(last))], axis=1))
 
     def _tagger_vectors(
         self, texts: Sequence[str], rows: list[int], encodings: list[Encoding], middle: Floats
@@ -137,22 +142,32 @@ class Encoder:
             vectors[reached:] = read(text[tokens[reached].start : tokens[-1].end])
         return vectors
 
-    def _passes(self, texts: Sequence[str]) -> Iterator[tuple[list[int], list[Encoding], Iterable[Floats]]]:
-        """Run the encoder on batches of texts of one length, yielding their rows, encodings and two layers.
+    def _passes(self, texts: Sequence[str], layers: int = 2) -> Iterator[Pass]:
+        """Run the encoder on batches of texts of one length, as far as the first so many of its two `layers`.
 
         With no padding, no work is wasted and no neighbour changes a sum.
         """
+
+        def run(states: Callable[[Ints], Iterable[Floats]], rows: list[int]) -> Pass:
+            batch = [encodings[row] for row in rows]
+            return rows, batch, list(islice(states(np.array([each.ids for each in batch], np.int64)), layers))
+
         tokens = _CPU_BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
         for start in range(0, len(texts), _CHUNK):
             encodings = dict(enumerate(self.folder.tokenise(texts[start : start + _CHUNK]), start))
             by_length = defaultdict(list)
             for row, encoding in encodings.items():
                 by_length[len(encoding)].append(row)
-            for length, alike in by_length.items():
-                for first in range(0, len(alike), tokens // length):
-                    rows = alike[first : first + tokens // length]
-                    batch = [encodings[row] for row in rows]
-                    yield rows, batch, self._states(np.array([encoding.ids for encoding in batch], np.int64))
+            batches = [
+                alike[first : first + tokens // length]
+                for length, alike in by_length.items()
+                for first in range(0, len(alike), tokens // length)
+            ]
+            yield from threaded_map(partial(run, self._states), batches, self._threads)
+
+    @cached_property
+    def _threads(self) -> int:
+        return usable_threads() if self._device == "cpu" and self.has_fast_form else 1  # torch has its own
 
     @cached_property
     def _weights(self) -> BertWeights:

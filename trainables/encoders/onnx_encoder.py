@@ -3,7 +3,6 @@
 The graph is put together as the encoder loads, since the best kernels for its weights depend on the CPU.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -32,7 +31,7 @@ class OnnxEncoder:
             states = "states" if self._sessions else graph.norm("states", *weights.first_norm())
             for layer in range(start, end):
                 states = graph.layer(layer, states)
-            self._sessions.append(_session(graph.model([states])))
+            self._sessions.append(open_session(graph.model([states])))
 
     def states(self, ids: Ints) -> Iterator[Floats]:
         """Yield each layer's states, (texts, length, width), for ids with no padding. Each is computed on demand."""
@@ -51,13 +50,6 @@ class OnnxEncoder:
             yield inputs["states"].reshape(embedded.shape)
 
 
-def threads() -> int:
-    """Count the threads to run on: as many as OMP_NUM_THREADS says, or else the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(int(asked), cores)) if asked.isdecimal() else cores
-
-
 @cache
 def signed_weights_are_exact() -> bool:
     """Test whether this CPU multiplies uint8 by int8 exactly.
@@ -67,20 +59,9 @@ def signed_weights_are_exact() -> bool:
     """
     graph = Graph({"left": "uint8"})
     product = graph.node("MatMulInteger", "left", np.full((64, 64), 127, dtype=np.int8))
-    session = _session(graph.model([graph.node("Cast", product, to=TYPES["float32"])]))
+    session = open_session(graph.model([graph.node("Cast", product, to=TYPES["float32"])]))
     sums = [session.run(None, {"left": np.full((rows, 64), 255, dtype=np.uint8)})[0] for rows in (1, 16)]
     return bool((np.concatenate(sums) == 64 * 127 * 255).all())
-
-
-def _session(model: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 3
-    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
-    # Its fusion of Add with LayerNormalization is several times slower than the pair.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return open_session(model, options)
 
 
 class _BertGraph(Graph):

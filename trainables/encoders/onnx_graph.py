@@ -12,9 +12,10 @@ import numpy as np
 
 CONTRIB = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
-TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
+TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "bool": 9}
 _IR_VERSION, _OPSETS = 9, {"": 17, CONTRIB: 1}
 
+Attribute = int | float | str | list[int]
 Message = list[bytes]
 """A protobuf message, in pieces so that weights are not copied when it is put inside another."""
 
@@ -25,7 +26,7 @@ class Graph:
     def __init__(self, inputs: Mapping[str, str]) -> None:
         self._graph = _message((2, "encoder"), *((11, _tensor_type(name, kind)) for name, kind in inputs.items()))
 
-    def node(self, kind: str, *operands: Any, domain: str = "", **attributes: int | float | list[int]) -> str:
+    def node(self, kind: str, *operands: Any, domain: str = "", **attributes: Attribute) -> str:
         names = [operand if isinstance(operand, str) else self._constant(np.asarray(operand)) for operand in operands]
         output, settings = f"node{len(self._graph)}", [(5, _attribute(*each)) for each in attributes.items()]
         node = _message(*((1, name) for name in names), (2, output), (4, kind), *settings, (7, domain))
@@ -47,9 +48,11 @@ def _tensor_type(name: str, kind: str) -> Message:
     return _message((1, name), (2, _message((1, _message((1, TYPES[kind]))))))
 
 
-def _attribute(name: str, value: int | float | list[int]) -> Message:
+def _attribute(name: str, value: Attribute) -> Message:
     if isinstance(value, list):
         return _message((1, name), *((8, each) for each in value), (20, 7))
+    if isinstance(value, str):
+        return _message((1, name), (4, value), (20, 3))
     if isinstance(value, float):
         return _message((1, name), (2, value), (20, 1))
     return _message((1, name), (3, value), (20, 2))

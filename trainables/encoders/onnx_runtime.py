@@ -1,8 +1,6 @@
-"""ONNX Runtime, with its telemetry off and safe across a fork. Import it from here alone."""
+"""ONNX Runtime, with its telemetry off. Import it from here alone."""
 
-import ctypes
 import os
-from weakref import WeakSet
 
 # It reads this as it is imported, and would by then have stored a device id and queued an event to send.
 _SWITCH = "ORT_DISABLE_TELEMETRY"
@@ -19,20 +17,13 @@ onnxruntime.disable_telemetry_events()  # for a program that had imported it alr
 
 __all__ = ["onnxruntime", "open_session"]
 
-_sessions: WeakSet[onnxruntime.InferenceSession] = WeakSet()
 
-
-def open_session(model: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    _sessions.add(session)
-    return session
-
-
-def _never_free_sessions() -> None:
-    """Keep the parent's sessions alive in a forked child, where freeing one would wait for threads that it lacks."""
-    for session in _sessions:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))  # a reference from Python would be dropped at exit
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_never_free_sessions)
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    """Open a graph that runs on its caller's thread. With no threads of its own, it is safe across a fork."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
+    # Its fusion of Add with LayerNormalization is several times slower than the pair.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

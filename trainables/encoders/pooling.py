@@ -58,7 +58,7 @@ class Pooling:
 
     def __call__(self, states: Floats) -> Floats:
         """Pool (texts, length, width), with no padding, into (texts, `width`)."""
-        vectors = np.hstack([self.by_mode(mode, states) for mode in self.modes])
+        vectors = np.concatenate([self.by_mode(mode, states) for mode in self.modes], axis=1)
         for layer in self.layers:
             vectors = layer(vectors)
         return vectors
@@ -88,4 +88,4 @@ class Pooling:
 
 def unit(vectors: Floats) -> Floats:
     """Scale each row to length 1. A row of zeros stays as it is."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)), 1e-12)

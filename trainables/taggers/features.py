@@ -61,7 +61,7 @@ class TokenFeatures:
         hashes = _hashes(self._templates, texts)
         if not len(self._keys):
             return np.full_like(hashes, UNKNOWN)
-        at = np.searchsorted(self._keys, hashes).clip(max=len(self._keys) - 1)
+        at = self._keys[:-1].searchsorted(hashes)
         return np.where(self._keys[at] == hashes, at + UNKNOWN + 1, UNKNOWN)
 
     def matches(self, texts: Sequence[str]) -> Flags:
@@ -90,7 +90,7 @@ def _hashes(templates: Sequence[Template], texts: Sequence[str]) -> Ints:
         real += range(len(rows), len(rows) + len(tokens))
         rows += [_attribute_hashes(text[start:end], word) for start, end, word in tokens] + edge
     attributes, at = np.array(rows, dtype=np.int64).reshape(-1, SUFFIX_3 + 1), np.array(real, dtype=np.int64)
-    hashes = np.tile(np.arange(1, len(templates) + 1), (len(at), 1))
+    hashes = np.arange(1, len(templates) + 1)[None].repeat(len(at), axis=0)
     for column, template in zip(hashes.T, templates, strict=True):
         for ahead, attribute in template:
             column[:] = column * _MIXER + attributes[at + ahead, attribute]

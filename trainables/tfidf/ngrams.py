@@ -21,6 +21,7 @@ _SHARES = np.array([0.3, 0.15, 0.2, 0.35], dtype=np.float32)
 _IDF_POWER = 0.7
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _CHUNK = 512
+_LAST_KEY = np.array([_CHUNK << _BITS])
 
 
 class Ngrams:
@@ -53,13 +54,13 @@ class Ngrams:
             yield from self._tfidf(len(chunk), *_count(chunk, *self._longest)).each()
 
     def _tfidf(self, texts: int, rows: NDArray[np.int32], buckets: NDArray[np.int32], counts: Floats) -> SparseRows:
-        columns = self._columns[buckets]
-        values = (1 + np.log(counts)) * self._weights[columns]
+        columns = self._columns.take(buckets)
+        values = (1 + np.log(counts)) * self._weights.take(columns)
         parts = 4 * rows + (buckets >> _HASH_BITS)
         squares = np.bincount(parts, values * values, 4 * texts).reshape(texts, 4)
-        values /= np.sqrt(squares / _SHARES, dtype=np.float32).ravel()[parts]
+        values /= np.sqrt(squares / _SHARES, dtype=np.float32).take(parts)
         known = columns > 0
-        starts = np.searchsorted(rows[known], np.arange(texts + 1)).astype(np.int32)
+        starts = rows[known].searchsorted(np.arange(texts + 1, dtype=np.int32)).astype(np.int32)
         return SparseRows(values[known], columns[known] - 1, starts, len(self.buckets))
 
 
@@ -77,7 +78,11 @@ def _count(texts: Sequence[str], words: int, characters: int) -> tuple[NDArray[n
         *_hash_ngrams(word_symbols, [len(text) for text in cut], words, (_WORD, _PHRASE)),
         *_hash_ngrams(character_symbols, [len(text) for text in spelled], characters, (_SHORT, _SHORT, _LONG)),
     ]
-    found, counts = np.unique(np.concatenate(keys), return_counts=True)
+    ordered = np.concatenate([*keys, _LAST_KEY])
+    ordered.sort()
+    lasts = (ordered[1:] != ordered[:-1]).nonzero()[0]  # `np.unique` takes twice as long on one text
+    found, counts = ordered[lasts], lasts + 1
+    counts[1:] = lasts[1:] - lasts[:-1]
     return (found >> _BITS).astype(np.int32), (found & (2**_BITS - 1)).astype(np.int32), counts.astype(np.float32)
 
 
@@ -86,7 +91,7 @@ def _hash_ngrams(symbols: NDArray[np.uint64], lengths: list[int], longest: int, 
 
     `kinds` go with the lengths from 1 up, and the last stands for all longer ones.
     """
-    prefixes = np.repeat(np.arange(len(lengths)) << _BITS, lengths)
+    prefixes = (np.arange(len(lengths)) << _BITS).repeat(lengths)
     hashes = np.ones(len(symbols) + 1, dtype=np.uint64)
     for extra in range(min(longest, len(symbols))):
         hashes = (hashes[:-1] + symbols[extra:]) * _MULTIPLIER

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -198,13 +197,6 @@ def test_a_tokeniser_that_is_opened_for_a_few_texts_reads_them_as_the_whole_one_
         assert read(held, text) == expected
         assert open_tokenizer.cache_info() == opened
         assert read(held, "good morning") == read(whole, "good morning")
-
-
-def test_threads_follow_the_environment_and_the_affinity(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2}, raising=False)
-    for asked, expected in [("2", 2), ("64", 3), ("", 3), ("0", 1)]:
-        monkeypatch.setenv("OMP_NUM_THREADS", asked)
-        assert onnx_encoder.threads() == expected
 
 
 def test_preparing_checking_and_embedding_import_no_torch(tiny, tmp_path):

@@ -153,9 +153,9 @@ def test_a_text_that_no_head_read_gets_the_same_tags_from_half_a_pass(encoder, t
     encoders.forget()
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *given: runs.append(given) or run(*given))
     np.testing.assert_array_equal(tagger.tag_logits(["to Oslo"]), whole)
-    assert len(runs) == 1
+    assert len(runs) == 2  # half of the encoder, and the tagger's own network
     encoders.embed("tiny", ["to Lima"])
-    assert len(runs) == 3
+    assert len(runs) == 4
 
 
 def test_the_frozen_tagger_trains_on_vectors_from_elsewhere(encoder, passes):

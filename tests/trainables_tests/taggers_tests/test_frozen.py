@@ -1,4 +1,4 @@
-"""An encoder's token vectors, and the NumPy form of the network that reads them."""
+"""An encoder's token vectors, and the ONNX form of the network that reads them."""
 
 import json
 
@@ -38,7 +38,7 @@ def test_tokens_past_the_encoders_reach_have_vectors_too(tmp_path):
     assert (vectors[:151] @ vectors[151]).argmax() == 150
 
 
-def test_numpy_computes_what_torch_does(tmp_path):
+def test_onnx_computes_what_torch_does(tmp_path):
     make_tiny_encoder(tmp_path)
     task = trips.task(Encoders(lambda _: tmp_path), [EntityList(entity="city", values={"New York": ()})])
     texts, features = task.watch.texts, TokenFeatures.of(TEMPLATES, task.train.texts, task.lists, 100)

@@ -1,4 +1,4 @@
-"""The trained network on a frozen encoder, as NumPy arrays."""
+"""The trained network on a frozen encoder, which runs on ONNX Runtime."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from trainables.arrays import Flags, Floats, Halves, Ints
+from trainables.arrays import Flags, Floats, Ints
+from trainables.encoders.onnx_graph import Graph
 from trainables.member import TYPICAL_TOKENS, SharedEncoders
 from trainables.taggers.chain import Chain
 from trainables.taggers.features import SHAPE, SUFFIX_3, WORD, Template, TokenFeatures
@@ -40,43 +41,27 @@ class LstmWeights:
     bias: Floats
     transitions: Floats
 
-    def scores(self, vectors: Halves, ids: Ints, matches: Flags, real: Flags) -> Floats:
-        """Score the tags, (texts, length, tags), as `FrozenNetwork` does."""
-        given = np.concatenate([vectors, matches], axis=2, dtype=np.float32)
-        read = _batch_matmul(given, self.narrow) + self.spellings[ids].sum(axis=2)
-        backwards = (real.sum(axis=1, keepdims=True) - 1 - np.arange(real.shape[1])).clip(0)
-        mirrored = np.arange(len(real))[:, None], backwards
-        inputs = [_batch_matmul(read, self.inputs[0]), _batch_matmul(read[mirrored], self.inputs[1])]
-        ahead, back = self._lstm(np.stack(inputs))
-        states = np.concatenate([ahead, back[mirrored]], axis=2)
-        whole = np.where(real[..., None], states, -1).max(axis=1)
-        by_token = _batch_matmul(np.concatenate([states, given], axis=2), self.head)
-        return by_token + (whole @ self.context + self.bias)[:, None]
-
-    def _lstm(self, inputs: Floats) -> Floats:
-        """Run both directions: (2, texts, length, 4 * hidden) to (2, texts, length, hidden)."""
-        inputs += self.gate_bias[:, None, None]
-        hidden = self.recurrent.shape[1]
-        states = np.empty((*inputs.shape[:3], hidden), dtype=np.float32)
-        state = cell = np.zeros_like(states[:, :, 0])
-        for step in range(inputs.shape[2]):
-            gates = inputs[:, :, step] + state @ self.recurrent
-            opened = 0.5 + 0.5 * np.tanh(0.5 * gates)  # a sigmoid that cannot overflow
-            new = np.tanh(gates[..., 2 * hidden : 3 * hidden])
-            cell = opened[..., hidden : 2 * hidden] * cell + opened[..., :hidden] * new
-            states[:, :, step] = state = opened[..., 3 * hidden :] * np.tanh(cell)
-        return states
-
-
-def _batch_matmul(values: Floats, matrix: Floats) -> Floats:
-    """Multiply by a matrix in one product for the whole batch, where `@` would make one for each text."""
-    return (values.reshape(-1, len(matrix)) @ matrix).reshape(*values.shape[:-1], -1)
+    def graph(self) -> bytes:
+        """Build the graph that scores the tags as `FrozenNetwork` does. Its arrays are (length, texts, ...)."""
+        graph = Graph({"given": "float32", "spelt": "float32", "real": "bool", "lengths": "int32"})
+        node, hidden = graph.node, self.recurrent.shape[1]
+        gates = np.arange(4 * hidden).reshape(4, hidden)[[0, 3, 1, 2]].ravel()  # in ONNX's order
+        bias = np.pad(self.gate_bias[:, gates], ((0, 0), (0, 4 * hidden)))  # it takes two, and adds them
+        weights = self.inputs.mT[:, gates], self.recurrent.mT[:, gates], bias
+        read = node("Add", node("MatMul", "given", self.narrow), "spelt")
+        both = node("LSTM", read, *weights, "lengths", direction="bidirectional", hidden_size=hidden)
+        states = node("Reshape", node("Transpose", both, perm=[0, 2, 1, 3]), [0, 0, -1])  # (length, texts, 2 * hidden)
+        whole = node("ReduceMax", node("Where", "real", states, np.float32(-1)), axes=[0])
+        by_token = node("MatMul", node("Concat", states, "given", axis=2), self.head)
+        return graph.model([node("Add", by_token, node("Add", node("MatMul", whole, self.context), self.bias))])
 
 
 class FrozenTagger:
     def __init__(self, encoder: str, encoders: SharedEncoders, features: TokenFeatures, weights: LstmWeights) -> None:
+        from trainables.encoders.onnx_runtime import open_session
+
         self._encoder, self._encoders, self._features, self._weights = encoder, encoders, features, weights
-        self._chain = Chain(weights.transitions)
+        self._session, self._chain = open_session(weights.graph()), Chain(weights.transitions)
 
     @classmethod
     def load(cls, encoder: str, encoders: SharedEncoders, folder: Path) -> Self:
@@ -90,8 +75,17 @@ class FrozenTagger:
     def tag_logits(self, texts: Sequence[str]) -> Floats:
         vectors = self._encoders.token_vectors(self._encoder, texts)
         ids, matches = self._features.ids(texts), self._features.matches(texts)
-        scores = self._weights.scores
-        return self._chain.tag_logits(texts, lambda at, real: scores(vectors[at], ids[at], matches[at], real))
+
+        def scores(at: Ints, real: Flags) -> Floats:
+            inputs = {
+                "given": np.concatenate([vectors[at.T], matches[at.T]], axis=2, dtype=np.float32),
+                "spelt": self._weights.spellings[ids[at.T]].sum(axis=2),
+                "real": real.T[..., None],
+                "lengths": real.sum(axis=1, dtype=np.int32),
+            }
+            return self._session.run(None, inputs)[0].transpose(1, 0, 2)
+
+        return self._chain.tag_logits(texts, scores)
 
     def save(self, folder: Path) -> None:
         self._features.save(folder)
