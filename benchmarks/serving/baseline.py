@@ -1,34 +1,33 @@
 """The usual alternative: a bare all-MiniLM-L6-v2 in PyTorch, behind plain FastAPI and uvicorn.
 
 It only encodes, with no classifier on top. Run as `python -m benchmarks.serving.baseline PORT WORKERS`.
+BARE_ENCODER names another encoder.
 """
 
+import os
 import sys
 
 import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = os.environ.get("BARE_ENCODER", "sentence-transformers/all-MiniLM-L6-v2")
 
 
 class Message(BaseModel):
-    text: str
+    text: str = ""
+    texts: list[str] = []
 
 
 def create_app() -> FastAPI:
-    import torch
-    from transformers import AutoModel, AutoTokenizer
+    from benchmarks.speed.bare import bare_encoder
 
-    tokenizer, encoder = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER).eval()
-    app = FastAPI()
+    embed, app = bare_encoder(ENCODER), FastAPI()
 
     # On the event loop, because FastAPI's 40 threads would only fight over the cores.
     @app.post("/predict")
-    async def predict(message: Message) -> dict[str, int]:
-        with torch.inference_mode():
-            states = encoder(**tokenizer(message.text, truncation=True, return_tensors="pt")).last_hidden_state
-        return {"intent": int(states.mean(dim=1).argmax())}
+    async def predict(message: Message) -> dict[str, list[int]]:
+        return {"intents": embed(message.texts or [message.text]).argmax(dim=1).tolist()}
 
     print("Encoder loaded", flush=True)
     return app

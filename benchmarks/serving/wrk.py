@@ -1,4 +1,4 @@
-"""Sending single texts with the wrk program, which takes far less of the shared cores than a Python client."""
+"""Sending texts with the wrk program, which takes far less of the shared cores than a Python client."""
 
 import json
 import shutil
@@ -48,14 +48,18 @@ def require_wrk() -> None:
         sys.exit("This benchmark needs the wrk program.")
 
 
-def measure(server: Server, texts: list[str], seconds: int, clients: int) -> Figures:
+def measure(server: Server, texts: list[str], seconds: int, clients: int, batch: int = 1) -> Figures:
+    """Send the texts round and round, `batch` in each request."""
+
     def cpu_seconds() -> float:
         return sum(sum(process.cpu_times()[:4]) for process in server.processes())
 
     with tempfile.TemporaryDirectory() as folder:
         script, bodies = Path(folder, "script.lua"), Path(folder, "bodies.jsonl")
         script.write_text(_SCRIPT)
-        bodies.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        lists = [texts[start : start + batch] for start in range(0, len(texts) - batch + 1, batch)]
+        sent = [{"texts": some} if batch > 1 else {"text": some[0]} for some in lists]
+        bodies.write_text("".join(json.dumps(each) + "\n" for each in sent))
         options = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "30s", "-s", str(script)]
         before = cpu_seconds()
         output = subprocess.check_output(["wrk", *options, server.url, "--", str(bodies)], timeout=seconds + 60)

@@ -1,0 +1,1 @@
+"""Every feature through every interface, against a bare encoder."""
