@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -44,14 +44,14 @@ def limited_threads(threads: int) -> Iterator[None]:
 @contextmanager
 def threads_for(texts: int) -> Iterator[None]:
     """Hold NumPy to one thread if the block predicts only a few texts. Its other threads would spin as they wait."""
-    with delaying_forks():  # or a child would keep the limit
-        lock = _limiting
-        if texts > _FEW_TEXTS or not lock.acquire(blocking=False):
+    is_few, lock = texts <= _FEW_TEXTS, _limiting  # a child that is forked in the block gets a new lock
+    with delaying_forks() if is_few else nullcontext():  # or a child would keep the limit
+        if not (is_few and lock.acquire(blocking=False)):
             yield
             return
         before = {}
         try:
-            for library in _blas():
+            for library in _blas():  # threadpoolctl's own `limit` is slower
                 before[library] = library.get_num_threads()
                 library.set_num_threads(1)
             yield

@@ -75,9 +75,8 @@ def _labelled(file: Path) -> list[tuple[str, str]]:
 def _split(file: Path, count: int, train: Path, held_out: Path) -> None:
     """Write so many rows at random, and some others. No text is in both, as a model answers those from memory."""
     is_table = file.suffix == ".csv"
-    rows = (
-        _labelled(file) if is_table else [(json.loads(line)["text"], line) for line in file.read_bytes().splitlines()]
-    )
+    lines = file.read_bytes().splitlines()
+    rows = _labelled(file) if is_table else [(json.loads(line)["text"], line) for line in lines]
     rows = list({text.lower(): (text, rest) for text, rest in rows}.values())
     random.Random(0).shuffle(rows)
     train.parent.mkdir(parents=True, exist_ok=True)
