@@ -11,7 +11,6 @@ from ensemble_search.data.entity_checks import entity_warnings, span_counts
 from ensemble_search.data.labels import NO_INTENT_LABEL, listed_intents, separate_intents, shared_intents
 from ensemble_search.data.lookalikes import look_alikes
 from ensemble_search.data.messages import counted, printable, quote, some
-from ensemble_search.data.readers.rasa_assistant import pipeline_warnings
 from ensemble_search.errors import UserError, did_you_mean
 from trainables.entity_lists.entity_list import EntityList
 from trainables.text import normalise
@@ -58,7 +57,7 @@ def check(splits: Splits, oos_label: str | None = None) -> Findings:
         warnings.append(
             "No row has an intent, so only entities are learned. If a column has intents, set --label-column."
         )
-    warnings += pipeline_warnings(train)
+    warnings += train.assistant.bypassed if train.assistant else ()
     warnings += combined_labels(train)
     warnings += _label_warnings(train, intents)
     only_described = [intent for intent in train.descriptions if intent not in train.intents]

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from ensemble_search.data import limits
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label, separate_intents
-from ensemble_search.data.messages import Notes, counted, noted, printable, quote, some
+from ensemble_search.data.messages import Warnings, counted, printable, quote, some
 from ensemble_search.data.names import Split
 from ensemble_search.data.spans import cleaned_spans
 from ensemble_search.model.entities.kinds import Values
@@ -54,21 +55,13 @@ class Example(NamedTuple):
     pick: Pick = "given"
 
 
-class Component(NamedTuple):
-    """A step of a Rasa pipeline."""
-
-    name: str
-    dimensions: tuple[str, ...] = ()
-    """The entity types to which a pretrained extractor is limited."""
-
-
 class Assistant(NamedTuple):
     """What Rasa's files say besides examples and lists."""
 
     retrieval_intents: tuple[str, ...] = ()
     """`faq` for `faq/hours`."""
-    pipeline: tuple[Component, ...] = ()
-    """The pipeline in config.yml."""
+    bypassed: tuple[str, ...] = ()
+    """Warnings of what the pipeline in config.yml does, and a model trained on this data will not."""
 
 
 class Description(NamedTuple):
@@ -80,6 +73,8 @@ class Description(NamedTuple):
 
 Item = Example | EntityList | Assistant | Description | Values
 """What readers yield."""
+_Spelling = tuple[str, tuple[str, ...]]
+"""A label and, with `--multi-label`, its separate intents."""
 
 
 @dataclass(frozen=True)
@@ -183,106 +178,126 @@ class ReadOptions:
 
 
 def to_dataset(
-    items: Iterable[Item], name: str, warnings: Sequence[str] = (), options: ReadOptions | None = None
+    items: Iterable[Item], name: str, warnings: Iterable[str] = (), options: ReadOptions | None = None
 ) -> Dataset:
     """Clean a reader's items, skip incomplete rows, and enforce the limits. `warnings` is read after the items."""
     options = options or ReadOptions()
-    texts: list[str] = []
-    labels, files, lines, row_intents = [], [], [], []
-    entities: dict[int, Spans] = {}
-    templates: dict[int, str] = {}
-    picks: list[Pick] = []
     others: list[Item] = []
-    notes: Notes = defaultdict(list)
-    outside = options.oos_label or OUT_OF_SCOPE_LABEL
-    oos_label = None
-    spellings = _Spellings(options.multi_label)
-    for item in _label_entity_only_rows(items, options):
-        if not isinstance(item, Example):
-            others.append(item)
-            continue
-        _, intents, file, line, spans, out_of_scope, template, _, pick = item
-        typed = _checked_text(item, notes)
-        text = clean(typed)
-        out_of_scope = out_of_scope or spellings[intents][0] == OUT_OF_SCOPE_LABEL
-        label, separate = (outside, (outside,)) if out_of_scope else spellings[intents]
-        lacks_label = not label and not options.multi_label
-        if lacks_label or not text:
-            notes[file, _NO_LABEL if lacks_label else _NO_TEXT].append(line)
-            continue
-        if len(label) > limits.MAX_LABEL_LENGTH:
-            raise limits.label_too_long(f"{file} line {line}")
-        if spans:
-            entities[len(texts)], problems = cleaned_spans(typed, spans)
-            for problem in problems:
-                notes[file, problem].append(line)
-        if template:
-            templates[len(texts)] = template
-        if out_of_scope:
-            oos_label = outside
-        if options.multi_label:
-            row_intents.append(separate)
-        texts.append(text)
-        labels.append(label)
-        files.append(file)
-        lines.append(line)
-        picks.append(pick)
-        if len(texts) > limits.MAX_ROWS:
-            raise limits.exceeded(name, limits.MAX_ROWS, "rows")
+    rows = _cleaned_rows(_label_entity_only_rows(_examples(items, others), options), name, options)
     lists, broken = _usable_lists((each for each in others if isinstance(each, EntityList)), name)
-    dataset = Dataset(
-        texts,
-        labels,
-        files,
-        lines,
-        (*warnings, *noted(notes), *spellings.warnings(name), *broken),
-        row_intents=row_intents if options.multi_label else None,
-        entities=[entities.get(row, ()) for row in range(len(texts))] if any(entities.values()) else (),
-        templates=[templates.get(row, "") for row in range(len(texts))] if templates else (),
-        picks=picks if set(picks) - {"given"} else (),
+    dataset = replace(
+        rows,
+        warnings=(*warnings, *rows.warnings, *broken),
         lists=lists,
-        oos_label=oos_label,
         assistant=next((each for each in others if isinstance(each, Assistant)), None),
         descriptions=_descriptions((each for each in others if isinstance(each, Description)), name),
         values=Values.joined(each for each in others if isinstance(each, Values)),
     )
-    if len(dataset.known_intents) > limits.MAX_INTENTS:
-        first = next(iter(labels or dataset.descriptions))
-        advice = f"Its first label is {quote(first)}; if that is no intent, set --label-column."
-        raise limits.exceeded(name, limits.MAX_INTENTS, "intents", advice)
-    _require_few_types(dataset, name)
+    _require_few_names(dataset, name)
     return dataset
 
 
-def _checked_text(example: Example, notes: Notes) -> str:
+def _examples(items: Iterable[Item], others: list[Item]) -> Iterator[Example]:
+    """Yield the examples, and add all other items to `others`."""
+    for item in items:
+        if isinstance(item, Example):
+            yield item
+        else:
+            others.append(item)
+
+
+def _cleaned_rows(examples: Iterable[Example], name: str, options: ReadOptions) -> Dataset:
+    """Make a data set of the examples that are complete, with their texts, labels and spans cleaned."""
+    texts: list[str] = []
+    labels, files, lines, row_intents, entities, templates, picks = [], [], [], [], [], [], []
+    warnings = Warnings()
+    spellings: dict[tuple[str, ...], _Spelling] = {}  # by the intents as they were typed
+    outside = options.oos_label or OUT_OF_SCOPE_LABEL
+    oos_label = None
+    for example in examples:
+        typed = _checked_text(example, warnings)
+        text = clean(typed)
+        if example.intents not in spellings:
+            spellings[example.intents] = _spelling(example.intents, options.multi_label)
+        label, intents = spellings[example.intents]
+        if out_of_scope := example.out_of_scope or label == OUT_OF_SCOPE_LABEL:
+            label, intents = outside, (outside,)
+        lacks_label = not label and not options.multi_label
+        if lacks_label or not text:
+            warnings.note(example.file, example.line, _NO_LABEL if lacks_label else _NO_TEXT)
+            continue
+        if len(label) > limits.MAX_LABEL_LENGTH:
+            raise limits.label_too_long(f"{example.file} line {example.line}")
+        if len(texts) == limits.MAX_ROWS:
+            raise limits.exceeded(name, limits.MAX_ROWS, "rows")
+        spans, problems = cleaned_spans(typed, example.entities) if example.entities else ((), [])
+        for problem in problems:
+            warnings.note(example.file, example.line, problem)
+        if out_of_scope:
+            oos_label = outside
+        texts.append(text)
+        labels.append(label)
+        files.append(example.file)
+        lines.append(example.line)
+        row_intents.append(intents)
+        entities.append(spans)
+        templates.append(example.template)
+        picks.append(example.pick)
+    return Dataset(
+        texts,
+        labels,
+        files,
+        lines,
+        (*warnings, *_respelling_warnings(spellings, name)),
+        row_intents=row_intents if options.multi_label else None,
+        entities=entities if any(entities) else (),
+        templates=templates if any(templates) else (),
+        picks=picks if set(picks) - {"given"} else (),
+        oos_label=oos_label,
+    )
+
+
+def _spelling(typed: tuple[str, ...], multi_label: bool) -> _Spelling:
+    if not multi_label:
+        return normalise_label(*typed), ()
+    intents = separate_intents(*typed)
+    return "#".join(sorted(intents)), intents
+
+
+def _respelling_warnings(spellings: Mapping[tuple[str, ...], _Spelling], name: str) -> list[str]:
+    """Warn of labels that normalising respelt. A list of intents has no spelling of its own to lose."""
+    singles = {
+        clean(typed[0]): label
+        for typed, (label, intents) in spellings.items()
+        if len(typed) == 1 and len(intents) < 2 and label
+    }
+    found = [f"{quote(typed)} is read as {quote(label)}" for typed, label in singles.items() if typed != label]
+    return [f"{name}: respelt {counted(len(found), 'label')}: {some(found, str, shown=10)}."] if found else []
+
+
+def _checked_text(example: Example, warnings: Warnings) -> str:
     """Cut a text to the limit on its length, and note any markup that is left in it."""
     text = example.text
     if len(text) > limits.MAX_TEXT_LENGTH:
         text = text[: limits.MAX_TEXT_LENGTH]
-        notes[example.file, _CUT].append(example.line)
+        warnings.note(example.file, example.line, _CUT)
     if ("{" in text or "[" in text) and _MARKED.search(text):
-        notes[example.file, _MARKUP].append(example.line)
+        warnings.note(example.file, example.line, _MARKUP)
     return text
 
 
-def _label_entity_only_rows(items: Iterable[Item], options: ReadOptions) -> Iterator[Item]:
-    """Pass the items on. If no row has an intent and only entities are learned, label all `NO_INTENT_LABEL`."""
-    rest = iter(items)
-    unlabelled: list[Example] = []
-    for item in rest:
-        if not isinstance(item, Example):
-            yield item
-        elif item.out_of_scope or any(map(str.strip, item.intents)):
-            yield from (*unlabelled, item)
-            yield from rest
-            return
-        else:
-            unlabelled.append(item)
+def _label_entity_only_rows(examples: Iterator[Example], options: ReadOptions) -> Iterable[Example]:
+    """Label every example `NO_INTENT_LABEL` if none has an intent and only entities are learned."""
+    seen = []
+    for example in examples:
+        seen.append(example)
+        if example.out_of_scope or any(map(str.strip, example.intents)):
+            return chain(seen, examples)
     if options.known_intents:  # these rows join or test others, and have what those have
         only_entities = options.known_intents == (NO_INTENT_LABEL,)
     else:
-        only_entities = any(row.entities for row in unlabelled)
-    yield from (row._replace(intents=(NO_INTENT_LABEL,)) if only_entities else row for row in unlabelled)
+        only_entities = any(example.entities for example in seen)
+    return (example._replace(intents=(NO_INTENT_LABEL,)) for example in seen) if only_entities else seen
 
 
 def _descriptions(items: Iterable[Description], name: str) -> dict[str, str]:
@@ -304,8 +319,12 @@ def _usable_lists(lists: Iterable[EntityList], name: str) -> tuple[tuple[EntityL
     return kept, [warning] if broken else []
 
 
-def _require_few_types(dataset: Dataset, name: str) -> None:
-    """Refuse too many entity types. Each role and group counts, since a tagger tells them apart."""
+def _require_few_names(dataset: Dataset, name: str) -> None:
+    """Refuse too many intents or entity types. Each role and group counts, since a tagger tells them apart."""
+    if len(dataset.known_intents) > limits.MAX_INTENTS:
+        first = next(iter(dataset.labels or dataset.descriptions))
+        advice = f"Its first label is {quote(first)}; if that is no intent, set --label-column."
+        raise limits.exceeded(name, limits.MAX_INTENTS, "intents", advice)
     kinds = {(span.entity, span.role, span.group) for spans in dataset.entities for span in spans}
     if max(len(kinds), len(dataset.entity_types)) > limits.MAX_ENTITY_TYPES:
         advice = f"Its first type is {quote(dataset.entity_types[0])}; a value belongs in `value`, not in the type."
@@ -335,28 +354,3 @@ def joined(parts: Sequence[Dataset]) -> Dataset:
         descriptions={intent: text for part in parts for intent, text in part.descriptions.items()},
         values=Values.joined(part.values for part in parts),
     )
-
-
-class _Spellings(dict[tuple[str, ...], tuple[str, tuple[str, ...]]]):
-    """A cache from intents as they were typed to the label and the separate intents, which rows then share."""
-
-    def __init__(self, multi_label: bool) -> None:
-        self._multi_label = multi_label
-
-    def __missing__(self, intents: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
-        if self._multi_label:
-            separate = separate_intents(*intents)
-            self[intents] = "#".join(sorted(separate)), separate
-        else:
-            self[intents] = normalise_label(*intents), ()
-        return self[intents]
-
-    def warnings(self, name: str) -> list[str]:
-        """Warn of labels that normalising respelt. A list of intents has no spelling of its own to lose."""
-        typed = {
-            clean(intents[0]): label
-            for intents, (label, separate) in self.items()
-            if len(intents) == 1 and len(separate) < 2 and label
-        }
-        found = [f"{quote(before)} is read as {quote(label)}" for before, label in typed.items() if before != label]
-        return [f"{name}: respelt {counted(len(found), 'label')}: {some(found, str, shown=10)}."] if found else []

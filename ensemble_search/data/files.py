@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.memory import InMemory, Origin
-from ensemble_search.data.messages import printable, quote
+from ensemble_search.data.messages import Warnings, printable, quote
 from ensemble_search.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
@@ -39,15 +39,17 @@ class Source:
         self.is_folder = not self.in_memory and os.path.isdir(self.path)  # noqa: PTH112
         self.name = printable(str(self.path) if self.is_folder else name or origin.name)
         self.suffix = "" if self.is_folder else self.path.suffix.lower()
-        self.warnings: list[str] = []
-        """Readers add what they had to skip or assume."""
+        self.warnings = Warnings()
+
+    def note(self, line: int, message: str) -> None:
+        self.warnings.note(self.name, line, message)
 
     @cached_property
     def content(self) -> bytes:
         if self.is_folder or self.in_memory:
             return b""
         with open_file(self.path) as file:
-            # A pipe has no size to ask for, so the read is bounded as well.
+            # A pipe has no size to ask for, so the read is bounded as well. One read would reserve the whole limit.
             if self.path.stat().st_size <= limits.MAX_FILE_BYTES:
                 content = b"".join(chunk for _ in range(limits.MAX_FILE_BYTES // 2**20) if (chunk := file.read(2**20)))
                 if not file.read(1):

@@ -1,15 +1,14 @@
 """Users' text and line numbers, made safe and short enough to stand in a message."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from ensemble_search.errors import UserError
 
 T = TypeVar("T")
-Notes = dict[tuple[str, str], list[int]]
-"""For a file and a message, in which `{rows}` and `{lines}` are filled in later, the lines that it is about."""
 
 SHOWN = 5
 """How many cases a warning names before it only counts the rest."""
@@ -46,10 +45,29 @@ def on_lines(lines: Sequence[int]) -> str:
     return f"line{'' if len(distinct) == 1 else 's'} {some(distinct, str, shown=2 * SHOWN)}"
 
 
-def noted(notes: Notes) -> Iterator[str]:
-    """Turn notes into warnings, with their counts and lines filled in."""
-    for (file, message), lines in notes.items():
-        yield f"{file}: " + message.format(rows=counted(len(lines), "row"), lines=on_lines(lines))
+class Warnings:
+    """What reading had to skip or assume, in the order in which it was found. Each warning is given once."""
+
+    def __init__(self) -> None:
+        self._lines: dict[tuple[str, str], list[int]] = defaultdict(list)
+
+    def append(self, warning: str) -> None:
+        self._lines["", warning] = []
+
+    def __iadd__(self, warnings: Iterable[str]) -> Self:
+        self._lines.update({("", warning): [] for warning in warnings})
+        return self
+
+    def note(self, file: str, line: int, message: str) -> None:
+        """Add a line to a warning about many. Its message says `{rows}` for their number, and `{lines}` for them."""
+        self._lines[file, message].append(line)
+
+    def __iter__(self) -> Iterator[str]:
+        for (file, message), lines in self._lines.items():
+            if lines:
+                yield f"{file}: " + message.format(rows=counted(len(lines), "row"), lines=on_lines(sorted(lines)))
+            else:
+                yield message
 
 
 def unread(name: str, parts: Sequence[str]) -> list[str]:
@@ -59,7 +77,7 @@ def unread(name: str, parts: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def noting(warnings: Sequence[str]) -> Iterator[None]:
+def noting(warnings: Iterable[str]) -> Iterator[None]:
     """Add earlier warnings to an error, as a wrong guess of theirs may be its cause."""
     try:
         yield

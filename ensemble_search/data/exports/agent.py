@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from ensemble_search.data.dataset import Description, Example, Item
 from ensemble_search.data.exports import templates
-from ensemble_search.data.exports.document import Place
 from ensemble_search.data.exports.offsets import innermost
 from ensemble_search.data.exports.system_types import system_kind, system_values
 from ensemble_search.data.exports.templates import BUILT_IN, MAX_FILLED_ROWS, MAX_FILLINGS, Filler, Part
+from ensemble_search.data.json_nodes import Place
 from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import counted, quote, some
 from ensemble_search.data.names import Split

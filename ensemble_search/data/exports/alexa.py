@@ -4,8 +4,8 @@ import re
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.templates import in_braces
+from ensemble_search.data.json_nodes import Json
 
 _LOCALE = re.compile(r"(?<![a-zA-Z])([a-z]{2}[-_][A-Z]{2})\.json$")
 

@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from ensemble_search.data import limits
-from ensemble_search.data.exports.document import AGAIN, Json, parse
 from ensemble_search.data.files import Source
+from ensemble_search.data.json_nodes import AGAIN, Json, only_document
 from ensemble_search.data.messages import printable
 from ensemble_search.errors import UserError
 
@@ -75,12 +75,12 @@ class Bundle:
         """List the JSON files that fit. Only those with the marker are parsed, so a broken one is an export."""
         texts = ((path, self.peek(path)) for path in self.candidates(".json"))
         marked = ((path, text) for path, text in texts if _JSON_START.match(text) and re.search(marker, text))
-        parsed = ((path, parse(text, self.name(path))) for path, text in marked)
+        parsed = ((path, only_document(text, self.name(path))) for path, text in marked)
         return [path for path, document in parsed if document and fits(document)]
 
     def json(self, path: str) -> Json:
         """Parse a JSON file. One that is absent gives an empty value."""
-        found = parse(self.text(path) if path in self else "null", self.name(path))
+        found = only_document(self.text(path) if path in self else "null", self.name(path))
         if found is None:
             raise UserError(f"{self.name(path)} is empty, or is not one JSON value. {AGAIN}")
         return found
@@ -89,12 +89,10 @@ class Bundle:
         """Decode a file. A guessed encoding adds a warning to the bundle's source."""
         file = self._file(path)
         text = file.text
-        if not self.is_file and file.warnings:  # whose own warning quotes a line, which might hold credentials
-            warning = (
-                f"{self.name(path)} is not UTF-8 and was read as {file.encoding}. If that is wrong, set --encoding."
+        if not self.is_file and any(file.warnings):  # whose own warning quotes a line, which might hold credentials
+            self.source.warnings.append(
+                f"{file.name} is not UTF-8 and was read as {file.encoding}. If that is wrong, set --encoding."
             )
-            if warning not in self.source.warnings:
-                self.source.warnings.append(warning)
         return text
 
     def peek(self, path: str) -> str:

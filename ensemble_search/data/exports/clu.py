@@ -2,8 +2,8 @@
 
 from ensemble_search.data.exports.agent import Agent, Matched
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.json_nodes import Json
 from ensemble_search.data.messages import quote
 from ensemble_search.data.names import Split
 from ensemble_search.errors import UserError

@@ -3,7 +3,7 @@
 import re
 
 from ensemble_search.data.exports.agent import Agent
-from ensemble_search.data.exports.document import Json
+from ensemble_search.data.json_nodes import Json
 
 REFERENCE = re.compile(r"(?<![\w.])@((?:sys\.)?[\w-]+)(?::([\w-]+))?")
 """An entity type and a parameter, as in `@sys.date:day`."""

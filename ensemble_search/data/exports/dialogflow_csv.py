@@ -4,8 +4,8 @@ import re
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Place
 from ensemble_search.data.exports.templates import Part, slot, split
+from ensemble_search.data.json_nodes import Place
 from ensemble_search.data.names import words
 from ensemble_search.data.tables import delimited
 from ensemble_search.data.tables.table import Cells, cell_at, width
@@ -24,16 +24,16 @@ def find(bundle: Bundle) -> list[str]:
 
 def read(bundle: Bundle, _: str, agent: Agent) -> None:
     [table] = delimited.read(bundle.source, _is_header)
-    header, start = table.find_header(_is_header) or (_COLUMNS, 0)
-    columns = [_column_names(header).index(name) for name in _COLUMNS]
+    table = table.under(*(table.find_header(_is_header) or (_COLUMNS, 0)))
+    columns = [_column_names(table.header).index(name) for name in _COLUMNS]
     intent = language = ""
-    for line, cells in zip(table.lines[start:], table.rows[start:], strict=True):
+    for line, cells in table.numbered():
         if _is_header(cells):
             continue
         name, code, phrase = (cell_at(cells, at).strip() for at in columns)
-        if width(cells) > width(header):
+        if width(cells) > width(table.header):
             # The phrase has a comma and no quotes, as in the example in Dialogflow's docs.
-            if columns[-1] != width(header) - 1:
+            if columns[-1] != width(table.header) - 1:
                 raise UserError(f"{table.name} line {line} has too many cells. Put its phrase in double quotes.")
             phrase = table.typed[line - 1].split(table.delimiter, columns[-1])[-1].rstrip(table.delimiter)
         intent = name or intent

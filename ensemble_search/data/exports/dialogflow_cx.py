@@ -5,8 +5,8 @@ from urllib.parse import unquote
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
 from ensemble_search.data.exports.dialogflow import add_entries, is_ignored
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.templates import Part, slot
+from ensemble_search.data.json_nodes import Json
 
 
 def find(bundle: Bundle) -> list[str]:

@@ -3,8 +3,8 @@
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
 from ensemble_search.data.exports.dialogflow import REFERENCE, add_entries, is_ignored
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.templates import Part, slot, split
+from ensemble_search.data.json_nodes import Json
 from ensemble_search.data.messages import counted, quote, some
 
 _LANGUAGE = r"([a-zA-Z]{2,3}(?:[-_][a-zA-Z0-9]{2,4})?)"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ensemble_search.data.exports import luis_markup
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
 
 _BATCH = "LabeledTestSetUtterances"

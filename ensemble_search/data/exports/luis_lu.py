@@ -8,8 +8,8 @@ from itertools import pairwise
 from ensemble_search.data.exports import luis_markup
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Place
 from ensemble_search.data.files import split_lines
+from ensemble_search.data.json_nodes import Place
 
 _NAME = r"""("[^"]+"|'[^']+'|[^\s=(,]+)"""
 _KINDS = "ml|simple|list|regex|prebuilt|composite|patternany|phraselist|intent"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from ensemble_search.data import limits
 from ensemble_search.data.exports.agent import Agent
-from ensemble_search.data.exports.document import Place
 from ensemble_search.data.exports.templates import Alternatives, Part, Slot
+from ensemble_search.data.json_nodes import Place
 
 FALLBACK = "None"
 _TOKEN = re.compile(r"\\(?P<escaped>[\\{}\[\]()|^=@])|\{(?P<name>[^{}=]++)(?P<end>[=}])|[^\\{}\[\]()|^]+|.", re.DOTALL)
@@ -56,7 +56,7 @@ def parts_of(text: str, as_pattern: bool, roles: Mapping[str, str], place: Place
         elif typed != "^" or not as_pattern:  # which ties a pattern to an end of the utterance
             top.options[-1].append(token["escaped"] or typed)
         if len(stack) > limits.MAX_NESTING:
-            raise limits.too_deep(f"{place.file} line {place.line}")
+            raise limits.too_deep(str(place))
     agent.left_out["unclosed bracket"] += len(stack) - 1
     return [part for bracket in stack for option in bracket.options for part in option]
 

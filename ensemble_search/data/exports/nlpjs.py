@@ -4,8 +4,8 @@ import re
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.templates import Slot, split
+from ensemble_search.data.json_nodes import Json
 
 _FALLBACK = "None"
 _REFERENCE = re.compile(r"(?<![\w.])@(\w+)|%(\w+)%")

@@ -4,9 +4,9 @@ import re
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.templates import BUILT_IN, Part, slot
 from ensemble_search.data.files import Source
+from ensemble_search.data.json_nodes import Json
 from ensemble_search.data.readers import rasa
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.offsets import Offsets
 from ensemble_search.data.exports.templates import Part, Slot, split
+from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
 
 _KEYS = ("counterexamples", "dialog_nodes", "workspace_id", "learning_opt_out", "system_settings")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ensemble_search.data.exports.agent import Agent, Matched
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.document import Json
 from ensemble_search.data.exports.offsets import Offsets
 from ensemble_search.data.exports.templates import BUILT_IN, slot
+from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
 
 _UTTERANCES = r"(?:utterances|expressions)(?:/[^/]+|-[0-9]+)?\.json"

@@ -30,6 +30,7 @@ from ensemble_search.data.readers import (
     conll,
     fasttext,
     rasa,
+    rasa_assistant,
     rasa_json,
     rasa_markdown,
     rasa_project,
@@ -73,6 +74,11 @@ def _tool(recognises: Test, tables: rows.TableFormat) -> Reader:
         return bool(source.in_memory or is_json) and recognises(source)
 
     return Reader(is_its_json, partial(rows.examples, tables))
+
+
+def _rasa(recognises: Test, items: Callable[[Source], Iterable[Item]], suffixes: tuple[str, ...] = ()) -> Reader:
+    """Make the row of one of Rasa's formats, which are read together with the assistant's settings."""
+    return Reader(recognises, lambda source: rasa_assistant.complete(items(source), source), suffixes)
 
 
 def _refuse(reason: str, source: Source) -> NoReturn:
@@ -135,7 +141,7 @@ READERS = (
     Reader(
         lambda source: source.is_folder and (source.path / "agent.json").exists() and _is_export(source), _read_export
     ),
-    Reader(rasa_project.recognises, rasa_project.read),
+    _rasa(rasa_project.recognises, rasa_project.items),
     Reader(bundle.is_zip, _read_export),
     _tabular(_starts_with(*workbook.SIGNATURES), workbook.read, (".xlsx", ".xlsm", ".xls")),
     _tabular(_starts_with(b"PAR1"), parquet.read, (".parquet",), unlabelled.from_parquet),
@@ -145,9 +151,9 @@ READERS = (
     _refused(lambda source: source.suffix == ".blob", reading.BLOB),
     _refused(snips.is_yaml, "is in Snips's YAML. Turn it into JSON with `snips-nlu generate-dataset`."),
     _refused(lambda source: source.suffix == ".qna", "holds questions and answers, not intents. Give the .lu file."),
-    Reader(rasa.recognises, rasa.read, rasa.SUFFIXES),
-    Reader(rasa_json.recognises, rasa_json.read),
-    Reader(rasa_markdown.recognises, rasa_markdown.read_file),
+    _rasa(rasa.recognises, rasa.items, rasa.SUFFIXES),
+    _rasa(rasa_json.recognises, rasa_json.items),
+    _rasa(rasa_markdown.recognises, rasa_markdown.items),
     Reader(_is_export, _read_export, (".lu",)),
     _part_of("Dialogflow ES", "mlMinConfidence"),
     _part_of("Dialogflow ES", "webhookUsed", "responses"),

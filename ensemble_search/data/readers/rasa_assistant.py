@@ -1,17 +1,17 @@
 """What holds for a Rasa assistant as a whole, in whichever files it is: its lists, retrieval intents and pipeline."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ensemble_search.data.dataset import Assistant, Component, Dataset, Example, Item
+from ensemble_search.data.dataset import Assistant, Example, Item
 from ensemble_search.data.exports.system_types import system_values
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import normalise_label, separate_intents
 from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import quote, some
-from ensemble_search.data.readers.yaml_nodes import compose, members_of
+from ensemble_search.data.readers.yaml_nodes import compose, items_in, members_of
 from ensemble_search.errors import UserError
 from ensemble_search.model.entities.kinds import Values
 from ensemble_search.values.forms import ValueKind
@@ -27,6 +27,15 @@ _DIMENSIONS |= {"number": "number", "ordinal": "ordinal", "duration": "duration"
 _BYPASSED = "config.yml: Rasa does not run its pipeline when it asks an outside NLU server, such as ours, so"
 _DEPTH = 4
 """How far below `data` a file may be for the project around it to be found."""
+
+
+class _Step(NamedTuple):
+    """A component of the pipeline in config.yml."""
+
+    name: str
+    dimensions: tuple[str, ...] = ()
+    """The entity types to which a pretrained extractor is limited."""
+    locale: str = ""
 
 
 def entity_list(kind: str, name: str, content: Sequence[str]) -> EntityList:
@@ -52,24 +61,24 @@ def complete(items: Iterable[Item], source: Source) -> Iterator[Item]:
             types.update(clean(span.entity) for span in item.entities)
         yield item
     project = _project_folder(source)
-    if any(name not in types for name, _ in named):
-        types.update(_declared_types(project, source))
+    if unmarked := {name for name, _ in named} - types:
+        types |= unmarked.intersection(_declared_types(project, source))
     yield from (each for name, each in named if name in types)
     retrieval = _retrieval_intents(labels, source)
-    if unused := sorted({name for name, _ in named} - types):
+    if unused := sorted(unmarked - types):
         source.warnings.append(
             f"{source.name}: lookups and regexes that are not named after an entity type are not used: "
             f"{some(unused, quote)}. For one to give entities, mark an example with its name, or list it under "
             "`entities` in domain.yml."
         )
     config = next((_sections(path, source) for path in _yaml_files(project, "config")), {})
-    yield _duckling_values(config)
-    yield Assistant(retrieval, _pipeline(config))
+    steps = _pipeline(config)
+    yield _duckling_values(steps, _scalar(config.get("language")))
+    yield Assistant(retrieval, tuple(_bypass_warnings(steps, types)))
 
 
-def pipeline_warnings(dataset: Dataset) -> Iterator[str]:
+def _bypass_warnings(pipeline: Sequence[_Step], types: Collection[str]) -> Iterator[str]:
     """Warn of what a Rasa pipeline does that a model trained on its data will not."""
-    pipeline = dataset.assistant.pipeline if dataset.assistant else ()
     # Rasa's own components may be given by their import paths too. All others have to be.
     custom = [each.name for each in pipeline if "." in each.name and not each.name.startswith("rasa.")]
     own = dict.fromkeys((each.name.rpartition(".")[2], each.dimensions) for each in pipeline)
@@ -82,12 +91,12 @@ def pipeline_warnings(dataset: Dataset) -> Iterator[str]:
         elif name == _SPACY or name in _DUCKLING:
             unfilled = [each for each in dimensions if name == _SPACY or each not in _DIMENSIONS]
             if unfilled or (name == _SPACY and not dimensions):
-                yield f"{_BYPASSED} its {name} is bypassed. {_unfilled_types(unfilled, dataset.entity_types)}"
+                yield f"{_BYPASSED} its {name} is bypassed. {_unfilled_types(unfilled, types)}"
     if custom:
         yield f"{_BYPASSED} its custom components are bypassed, with any entities they find: {some(custom, quote)}."
 
 
-def _unfilled_types(dimensions: Sequence[str], learned: Sequence[str]) -> str:
+def _unfilled_types(dimensions: Sequence[str], learned: Collection[str]) -> str:
     """Say which of a pretrained extractor's entity types will no longer be filled."""
     advice = "Mark them in the examples or give them a regex, and parse their values in an action."
     if not dimensions:
@@ -133,14 +142,14 @@ def _sections(path: Path, source: Source) -> dict[str, Any]:
         return {}
 
 
-def _sequence_items(node: Any) -> list[Any]:
-    return node.value if node is not None and node.id == "sequence" else []
+def _scalar(node: Any) -> str:
+    return node.value if node is not None and node.id == "scalar" else ""
 
 
 def _names(node: Any) -> list[str]:
     """List the names in a YAML list. An item with settings, such as an entity with roles, has its name as a key."""
-    plain = [item.value for item in _sequence_items(node) if item.id == "scalar"]
-    return plain + [key for item in _sequence_items(node) for key, _ in members_of(item)]
+    plain = [item.value for item in items_in(node) if item.id == "scalar"]
+    return plain + [key for item in items_in(node) for key, _ in members_of(item)]
 
 
 def _declared_types(project: Path, source: Source) -> list[str]:
@@ -149,22 +158,18 @@ def _declared_types(project: Path, source: Source) -> list[str]:
     return [clean(name) for path in paths for name in _names(_sections(path, source).get("entities"))]
 
 
-def _duckling_values(config: dict[str, Any]) -> Values:
+def _duckling_values(pipeline: Sequence[_Step], language: str) -> Values:
     """Find what the pipeline has Duckling find, and the locale: Duckling's, or else the assistant's language."""
-    steps = [each for each in _pipeline(config) if each.name.rpartition(".")[2] in _DUCKLING]
-    kinds = {
-        name: _DIMENSIONS[name] for each in steps for name in each.dimensions or _DIMENSIONS if name in _DIMENSIONS
-    }
-    locales = [dict(members_of(step)).get("locale") for step in _sequence_items(config.get("pipeline"))]
-    named = (node.value for node in (*locales, config.get("language")) if node is not None and node.id == "scalar")
-    return system_values(kinds, language_code(next(named, "")))
+    steps = [step for step in pipeline if step.name.rpartition(".")[2] in _DUCKLING]
+    names = (name for step in steps for name in step.dimensions or _DIMENSIONS)
+    locale = next((step.locale for step in pipeline if step.locale), language)
+    return system_values({name: _DIMENSIONS[name] for name in names if name in _DIMENSIONS}, language_code(locale))
 
 
-def _pipeline(config: dict[str, Any]) -> tuple[Component, ...]:
+def _pipeline(config: dict[str, Any]) -> list[_Step]:
     """Read the components in config.yml. Of Rasa's default pipeline, only its fallback classifier is listed."""
-    steps = [dict(members_of(step)) for step in _sequence_items(config.get("pipeline"))]
     is_null = "pipeline" not in config or config["pipeline"].value in ("", "null", "~")
     if is_null and config.keys() & {"pipeline", "policies", "recipe"}:
-        return (Component(_FALLBACK),)  # Rasa fills in a default pipeline, which ends with it
-    named = (step for step in steps if "name" in step and step["name"].id == "scalar")
-    return tuple(Component(step["name"].value, tuple(_names(step.get("dimensions")))) for step in named)
+        return [_Step(_FALLBACK)]  # Rasa fills in a default pipeline, which ends with it
+    steps = (dict(members_of(step)) for step in items_in(config.get("pipeline")))
+    return [_Step(_scalar(s.get("name")), tuple(_names(s.get("dimensions"))), _scalar(s.get("locale"))) for s in steps]

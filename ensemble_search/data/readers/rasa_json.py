@@ -1,15 +1,14 @@
 """Rasa's old JSON: `{"rasa_nlu_data": {"common_examples": [...]}}`."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ensemble_search.data.dataset import Example, Item
 from ensemble_search.data.files import Source
-from ensemble_search.data.messages import Notes, noted, unread
+from ensemble_search.data.json_nodes import Json, documents
+from ensemble_search.data.messages import unread
 from ensemble_search.data.readers import rasa_assistant
 from ensemble_search.data.tables import json_records, span_cells
-from ensemble_search.data.tables.json_nodes import Node, children, documents
 from ensemble_search.data.tables.table import ListCell, items_of, to_cell
 
 _WRAPPERS = ("rasa_nlu_data", "common_examples")
@@ -28,43 +27,36 @@ def recognises(source: Source) -> bool:
     return json_records.recognises(source) and bool(_WRAPPER.search(source.text))
 
 
-def read(source: Source) -> Iterator[Item]:
-    return rasa_assistant.complete(items(source), source)
-
-
 def items(source: Source) -> Iterator[Item]:
-    """Yield the file's examples and entity lists, and add what is left out to the source's warnings."""
-    notes: Notes = defaultdict(list)
+    """Yield the file's examples and entity lists, and warn of what is left out."""
     for document in documents(source.text, source.name):
-        yield from _items_within(source, document, notes)
-    source.warnings += noted(notes)
+        yield from _items_within(source, document)
 
 
-def _items_within(source: Source, node: Node, notes: Notes) -> Iterator[Item]:
-    for child in children(source.text, node):
+def _items_within(source: Source, parent: Json) -> Iterator[Item]:
+    for child in parent.children():
         if child.key in _WRAPPERS:
-            yield from _items_within(source, child, notes)
-        elif isinstance(node.value, list):
+            yield from _items_within(source, child)
+        elif isinstance(parent.value, list):
             record = child.value if isinstance(child.value, dict) else {}
-            text, intents = json_records.text_of(child, source.name), items_of(to_cell(record.get("intent")))
-            example = Example(text, intents, source.name, child.line)
-            yield span_cells.with_spans(example, to_cell(record.get("entities")), notes)
+            example = Example(json_records.text_of(child), items_of(to_cell(record.get("intent"))), *child.place)
+            yield span_cells.with_spans(example, to_cell(record.get("entities")), source.warnings)
         elif child.key in _LISTS:
-            yield from _lists(source, child, notes)
+            yield from _lists(source, child)
         elif json_records.holds_texts(child.value, child.key):
             source.warnings += unread(source.name, [child.key])
 
 
-def _lists(source: Source, section: Node, notes: Notes) -> Iterator[Item]:
+def _lists(source: Source, section: Json) -> Iterator[Item]:
     kind, *keys = _LISTS[section.key]
-    for item in children(source.text, section):
+    for item in section.children():
         record = item.value if isinstance(item.value, dict) else {"": item.value}
         name, content = (to_cell(record.get(key)) for key in keys)
         if not any(value for key, value in record.items() if key != keys[0]):
             continue
         if not name.strip() or not content:
-            notes[source.name, _SKIPPED].append(item.line)
+            source.note(item.place.line, _SKIPPED)
         elif kind == "lookup" and not isinstance(content, ListCell):
-            notes[source.name, _LOOKUP_FILE].append(item.line)
+            source.note(item.place.line, _LOOKUP_FILE)
         else:
             yield rasa_assistant.entity_list(kind, name, items_of(content))

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from ensemble_search.data.dataset import Example, Item
+from ensemble_search.data.dataset import Item
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
 from ensemble_search.data.files import Source, split_lines
-from ensemble_search.data.messages import Notes, noted
+from ensemble_search.data.json_nodes import Place
+from ensemble_search.data.messages import Warnings
 from ensemble_search.data.readers import rasa, rasa_assistant, rasa_markup
 
 SUFFIX = ".md"
@@ -29,10 +30,6 @@ def recognises(source: Source) -> bool:
     if source.suffix == SUFFIX:
         return has_sections(source.rough_text)  # so that a README is never a reason to fail
     return bool(_SECTION.match(re.sub(r"(?m)^# .*", "", _HIDDEN.sub("", source.head)).lstrip()))
-
-
-def read_file(source: Source) -> Iterator[Item]:
-    return rasa_assistant.complete(items(source), source)
 
 
 def items(source: Source) -> Iterator[Item]:
@@ -64,11 +61,9 @@ def read(bundle: Bundle, _: str, agent: Agent) -> None:
     agent.left_out["YAML training file"] += sum(bool(rasa.NLU_KEY.search(text)) for text in others)
 
 
-def _items(text: str, name: str, warnings: list[str], lookup: Callable[[PurePosixPath], str | None]) -> Iterator[Item]:
+def _items(text: str, name: str, warnings: Warnings, lookup: Callable[[PurePosixPath], str | None]) -> Iterator[Item]:
     """Parse one file. `lookup` gives the text of a lookup file that it names."""
-    examples: list[Example] = []
     entries: dict[tuple[str, str], list[str]] = defaultdict(list)
-    notes: Notes = defaultdict(list)
     kind = title = ""
     visible = _HIDDEN.sub(lambda found: "\n" * found[0].count("\n"), text)
     for number, line in enumerate(map(str.strip, split_lines(visible, name)), 1):
@@ -76,7 +71,7 @@ def _items(text: str, name: str, warnings: list[str], lookup: Callable[[PurePosi
             section = _SECTION.match(line)
             kind, title = (section[1], section[2].strip()) if section else ("", "")
         elif line.startswith(("-", "*", "+")) and kind == "intent":
-            examples.append(Example(line[1:].strip(), (title,), name, number))
+            yield rasa_markup.example(line[1:].strip(), title, Place(name, number), warnings)
         elif line.startswith(("-", "*", "+")) and kind:
             entries[kind, title].append(line[1:].strip())
         elif line and kind == "lookup":
@@ -85,9 +80,7 @@ def _items(text: str, name: str, warnings: list[str], lookup: Callable[[PurePosi
             if is_inside and (listed := lookup(path)) is not None:
                 entries[kind, title] += split_lines(listed, path.name)
             else:
-                notes[name, _NO_LOOKUP].append(number)
+                warnings.note(name, number, _NO_LOOKUP)
         elif line and not line.startswith("#"):
-            notes[name, _SKIPPED].append(number)
-    warnings += noted(notes)
-    yield from rasa_markup.examples(examples, warnings)
+            warnings.note(name, number, _SKIPPED)
     yield from (rasa_assistant.entity_list(kind, title, found) for (kind, title), found in entries.items())

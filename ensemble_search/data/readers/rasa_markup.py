@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 
 from ensemble_search.data.dataset import Example
-from ensemble_search.data.messages import Notes, noted
+from ensemble_search.data.json_nodes import Place
+from ensemble_search.data.messages import Warnings
 from ensemble_search.data.tables.table import to_cell
-from trainables.spans import Span, Spans
+from trainables.spans import Span
 
 # [text](entity), [text](entity:value), [text]{...} and [text][{...}, {...}]. A value may hold a pair of parentheses.
 _ENTITY = re.compile(r"\[([^\[\]]+)\](\((?:[^()]|\([^()]*\))++\)|\{[^{}]*\}|\[\s*\{[^\[\]]*\])")
@@ -22,21 +21,8 @@ _UNCLEAR = (
 )
 
 
-def examples(typed: Iterable[Example], warnings: list[str]) -> Iterator[Example]:
-    """Replace the markup in examples by spans, and warn of markup that cannot be read."""
-    notes: Notes = defaultdict(list)
-    for example in typed:
-        text, spans, is_clear = _parsed(example.text) if "[" in example.text else (example.text, (), True)
-        if not is_clear:
-            notes[example.file, _UNCLEAR].append(example.line)
-        if _BROKEN.search(text):
-            notes[example.file, _MARKUP].append(example.line)
-        yield example._replace(text=text, entities=spans)
-    warnings += noted(notes)
-
-
-def _parsed(typed: str) -> tuple[str, Spans, bool]:
-    """Split a text with markup into the plain text, its spans, and whether all the markup was understood."""
+def example(typed: str, intent: str, place: Place, warnings: Warnings) -> Example:
+    """Make an example with spans in place of its markup, and warn of markup that cannot be read."""
     spans = []
     removed = 0
     is_clear = True
@@ -48,7 +34,12 @@ def _parsed(typed: str) -> tuple[str, Spans, bool]:
             is_clear = is_clear and bool(entity) and attributes.keys() <= set(_KEYS)
             if entity:
                 spans.append(Span(start, start + len(found[1]), entity, role, group, value))
-    return _ENTITY.sub(r"\1", typed), tuple(spans), is_clear
+    text = _ENTITY.sub(r"\1", typed)
+    if not is_clear:
+        warnings.note(*place, _UNCLEAR)
+    if _BROKEN.search(text):
+        warnings.note(*place, _MARKUP)
+    return Example(text, (intent,), *place, tuple(spans))
 
 
 def _attributes(markup: str) -> list[dict[str, object]]:

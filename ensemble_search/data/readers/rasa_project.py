@@ -7,7 +7,7 @@ from ensemble_search.data.dataset import Item
 from ensemble_search.data.files import Source, entries
 from ensemble_search.data.messages import noting, quote, some
 from ensemble_search.data.names import is_held_out
-from ensemble_search.data.readers import rasa, rasa_assistant, rasa_json, rasa_markdown
+from ensemble_search.data.readers import rasa, rasa_json, rasa_markdown
 
 _NOT_DATA = {"venv", "node_modules", "site-packages", "models", "results", "runs", "tests"}
 """Folders to pass over, unless they are inside `data`."""
@@ -20,11 +20,7 @@ def recognises(source: Source) -> bool:
     return source.is_folder and bool(nlu_files(source))
 
 
-def read(source: Source) -> Iterator[Item]:
-    return rasa_assistant.complete(_items(source), source)
-
-
-def _items(source: Source) -> Iterator[Item]:
+def items(source: Source) -> Iterator[Item]:
     """Yield the examples and lists of all NLU files, warning of any that seem out of date or held out."""
     files = nlu_files(source)
     old = [file.name for file in files if file.suffix == rasa_markdown.SUFFIX]

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from ensemble_search.data.dataset import Example
 from ensemble_search.data.files import Source, split_lines
-from ensemble_search.data.messages import Notes, counted, noted
+from ensemble_search.data.messages import Warnings, counted
 from ensemble_search.data.tags import UNTAGGED, tagged_spans
 from ensemble_search.errors import UserError
 
@@ -40,12 +39,10 @@ def read(source: Source) -> Iterator[Example]:
             raise UserError(
                 f"{name} has {counted(len(texts), 'line')}, but {each} has {len(lines):,}. Each text needs its line."
             )
-    notes: Notes = defaultdict(list)
     for at, text in enumerate(texts):
         example = Example(text, (files[_LABELS][at],) if _LABELS in files else (), name, at + 1)
         if text.strip() or any(lines[at].strip() for lines in files.values()):
-            yield _with_tags(example, files[_TAGS][at], notes) if _TAGS in files else example
-    source.warnings += noted(notes)
+            yield _with_tags(example, files[_TAGS][at], source.warnings) if _TAGS in files else example
 
 
 def is_iob(source: Source) -> bool:
@@ -54,7 +51,6 @@ def is_iob(source: Source) -> bool:
 
 def read_iob(source: Source) -> Iterator[Example]:
     """Read lines of `BOS words EOS`, then a tag for each word, with the intent in place of the last."""
-    notes: Notes = defaultdict(list)
     for number, line in enumerate(split_lines(source.text, source.name), 1):
         words = line.split()
         if not words:
@@ -63,8 +59,7 @@ def read_iob(source: Source) -> Iterator[Example]:
             raise UserError(f"{source.name} line {number} is not `BOS words EOS`, then their tags and an intent.")
         end = words.index("EOS")
         example = Example(" ".join(words[1:end]), (words[-1],), source.name, number)
-        yield _with_tags(example, " ".join(words[end + 2 : -1]), notes)
-    source.warnings += noted(notes)
+        yield _with_tags(example, " ".join(words[end + 2 : -1]), source.warnings)
 
 
 def _lines(path: Path, source: Source) -> list[str]:
@@ -74,9 +69,9 @@ def _lines(path: Path, source: Source) -> list[str]:
     return lines
 
 
-def _with_tags(example: Example, tags: str, notes: Notes) -> Example:
+def _with_tags(example: Example, tags: str, warnings: Warnings) -> Example:
     """Give an example the spans that its tags mark. If they do not fit its words, note that and give none."""
     spans = tagged_spans(example.text, example.text.split(), tags.split())
     if spans is None:
-        notes[example.file, UNTAGGED].append(example.line)
+        warnings.note(example.file, example.line, UNTAGGED)
     return example._replace(entities=spans or ())

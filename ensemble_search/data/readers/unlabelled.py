@@ -1,7 +1,7 @@
 """How the formats in the table of readers give texts that have no labels, such as logs."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -11,7 +11,7 @@ from typing import Any
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.files import Source, read_lines
-from ensemble_search.data.messages import Notes, noted, printable, quote, some
+from ensemble_search.data.messages import Warnings, printable, quote, some
 from ensemble_search.data.tables import columns, delimited, json_records, log_columns, parquet
 from ensemble_search.data.tables.guard import is_guarded, unguard
 from ensemble_search.data.tables.own_format import is_list
@@ -28,7 +28,6 @@ from ensemble_search.data.tables.table import (
     to_cell,
     width,
 )
-from ensemble_search.data.tables.text_header import has_columns, header_row
 from ensemble_search.errors import UserError
 
 _ONE_SHEET = "Save the sheet that you mean as a file of its own."
@@ -42,22 +41,26 @@ class TextRows:
     rows: Iterator[tuple[str, Cells | Row]]
     """Each text, blank or not, with its row: cells under `header`, or a JSON record. They can be read once."""
     header: Cells = ("text",)
-    warnings: list[str] = field(default_factory=list)
-    """Complete once the rows have been read."""
+    collected: Warnings = field(default_factory=Warnings)
     parquet: Path | None = None
     """The file, if it is one whose columns have types."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """Complete once the rows have been read."""
+        return list(self.collected)
 
     def texts(self) -> Iterator[str]:
         return (text for text, _ in self.rows)
 
 
-def plain_lines(lines: Iterable[str]) -> TextRows:
+def _plain_lines(lines: Iterable[str]) -> TextRows:
     return TextRows((line, (line,)) for line in lines)
 
 
 def streamed_lines(path: Path | None, encoding: str | None) -> TextRows:
     """Stream a file or standard input as one utterance a line, and warn if its lines seem to hold more than that."""
-    warnings: list[str] = []
+    warnings = Warnings()
 
     def lines() -> Iterator[str]:
         first: list[str] = []
@@ -65,7 +68,7 @@ def streamed_lines(path: Path | None, encoding: str | None) -> TextRows:
             if len(first) < _SAMPLE_LINES and line.strip():
                 first.append(line)
             yield line
-        if _hold_more_than_texts(first, is_csv=path is not None and path.suffix.lower() in delimited.SUFFIXES):
+        if log_columns.hold_more_than_texts(first, path is not None and path.suffix.lower() in delimited.SUFFIXES):
             is_file = path is not None and path.is_file()
             warnings.append(
                 f"{printable(path.name) if path else 'Standard input'} seems to have more than a text on each line, "
@@ -73,25 +76,14 @@ def streamed_lines(path: Path | None, encoding: str | None) -> TextRows:
                 f"{'' if is_file else 'give it as a file, and '}choose one by name or number with --text-column."
             )
 
-    return replace(plain_lines(lines()), warnings=warnings)
-
-
-def _hold_more_than_texts(lines: list[str], is_csv: bool) -> bool:
-    """Say whether the lines hold more than texts: JSON, leading times, a header or, in a CSV, regular columns."""
-    samples = delimited.samples(lines)
-    if log_columns.are_json(lines) or log_columns.find_columns(lines, samples):
-        return True
-    if len(lines) > 1 and log_columns.start_with_times(lines):
-        return True
-    regular = (len(rows) > 2 and len(set(map(len, rows))) == 1 and has_columns(rows) for rows in samples.values())
-    return (is_csv and any(regular)) or any(_has_header(rows, ReadOptions(), False) for rows in samples.values())
+    return replace(_plain_lines(lines()), collected=warnings)
 
 
 def from_memory(source: Source) -> TextRows:
     """Read a list of texts, or any table in memory."""
     rows = json.loads(source.text)
     if isinstance(rows, list) and not any(isinstance(row, dict | list) for row in rows):
-        return plain_lines(map(to_cell, rows))
+        return _plain_lines(map(to_cell, rows))
     return from_tables(json_records.read, source)
 
 
@@ -114,35 +106,22 @@ def from_text(source: Source) -> TextRows:
     """Read a text file as a table if its column of texts is named or beyond doubt, and else as one utterance a line."""
     options = source.options
     lines = list(islice(filter(str.strip, source.preview.text.split("\n")), _SAMPLE_LINES))
-    if log_columns.are_json(lines) and not options.text_column:
-        return streamed_lines(source.path, options.encoding)
-    samples = delimited.samples(lines)
-    is_csv = source.suffix in delimited.SUFFIXES
-    if options.text_column or any(_has_header(rows, options, is_csv) for rows in samples.values()):
+    is_json, is_csv = log_columns.are_json(lines), source.suffix in delimited.SUFFIXES
+    if options.text_column or (not is_json and log_columns.have_header(lines, options, is_csv)):
         return from_tables(delimited.read, source)
-    found = log_columns.find_columns(lines, samples)
+    found = None if is_json else log_columns.find_columns(lines)
     if found is None or found.text is None:
         return streamed_lines(source.path, options.encoding)
-    (table,) = delimited.read(source, lambda cells: cells == found.first_row)
-    header, start = _numbered_columns(found.width), 0
+    [table] = delimited.read(source, lambda cells: cells == found.first_row)
     if found.has_header and found.first_row in table.rows:
-        header, start = found.first_row, table.rows.index(found.first_row) + 1
-    example = next(filter(None, (cell_at(cells, found.text) for cells in table.rows[start:])), "")
+        table = table.under(found.first_row, table.rows.index(found.first_row) + 1)
+    else:
+        table = table.under(_numbered_columns(found.width), 0)
     source.warnings.append(
         f"{source.name} has no header with a usual name, so the texts are taken from column {found.text + 1}, such as "
-        f"{quote(example)}. --text-column confirms it or chooses another."
+        f"{quote(next(filter(None, table.column(found.text)), ''))}. --text-column confirms it or chooses another."
     )
-    return TextRows(_rows(table, header, start, found.text, source.warnings), header, source.warnings)
-
-
-def _has_header(rows: list[Cells], options: ReadOptions, is_csv: bool) -> bool:
-    """Whether the rows have a header that names a column of texts, and is not just a line that reads like one."""
-    at = header_row(rows, options)
-    if at is None:
-        return False
-    # Among plain lines, one may happen to read as a header, and it and those above it would be dropped.
-    is_table = has_columns(rows[at + 1 :])
-    return (is_table or at == 0) if is_csv else (is_table and len(rows[at]) > 1)
+    return TextRows(_rows(table, found.text, source.warnings), table.header, source.warnings)
 
 
 def _numbered_columns(count: int) -> Cells:
@@ -165,8 +144,7 @@ def _from_records(source: Source) -> TextRows:
     records = _stream_json_records(source)
     first = list(islice(records, 20 * HEADER_ROWS))
     table = from_records(source.name, first)
-    header = table.header or ()
-    key = header[columns.choose_text(table, header, 0, source.options, source.warnings)]
+    key = table.header[columns.choose_text(table, source.options, source.warnings)]
 
     def text_of(record: Row, line: int) -> str:
         text = record.get(key)
@@ -198,73 +176,66 @@ def _stream_json_records(source: Source) -> Iterator[tuple[int, Row]]:
 def from_tables(read: TableFormat, source: Source) -> TextRows:
     """Read the column of texts from a table, or from all sheets that have a header."""
     options = source.options
-    tables = read(source, lambda cells: header_row([cells], options) is not None)
-    headed = [(table, found) for table in tables if (found := _header(table, options))]
+    tables = read(source, lambda cells: log_columns.header_row([cells], options) is not None)
+    headed = [found for table in tables if (found := _under_usual_header(table, options))]
+    sheets = some([table.sheet for table in headed or tables], quote)
     if not headed and len(tables) > 1:
-        sheets = some([table.sheet for table in tables], quote)
         raise UserError(f"{source.name}: none of its sheets ({sheets}) has a header such as text. {_ONE_SHEET}")
     if not headed and not any(table.rows for table in tables):
-        return plain_lines(())
-    headed = headed or [(tables[0], _unusual_header(tables[0], options))]
-    first, (header, start) = headed[0]
-    sheets = some([table.sheet for table, _ in headed], quote)
-    if any(other != header for _, (other, _) in headed):
+        return _plain_lines(())
+    headed = headed or [_under_other_header(tables[0], options)]
+    if len({table.header for table in headed}) > 1:
         raise UserError(f"{source.name} has texts under different headers, in the sheets {sheets}. {_ONE_SHEET}")
     if len(tables) > 1:
         source.warnings.append(f"{source.name}: sheets read: {sheets}.")
-    text = columns.choose_text(first, header, start, options, source.warnings)
-    rows = (_rows(table, header, start, text, source.warnings) for table, (_, start) in headed)
-    return TextRows(chain.from_iterable(rows), header, source.warnings)
+    text = columns.choose_text(headed[0], options, source.warnings)
+    rows = (row for table in headed for row in _rows(table, text, source.warnings))
+    return TextRows(rows, headed[0].header, source.warnings)
 
 
-def _header(table: Table, options: ReadOptions) -> tuple[Cells, int] | None:
-    """Find a table's header and its first row of data, if it has a header with usual names."""
+def _under_usual_header(table: Table, options: ReadOptions) -> Table | None:
     if table.paired or table.header:
-        return table.header or ("text", "intent"), 0
-    at = header_row(table.rows[: 2 * HEADER_ROWS], options)
-    return None if at is None else (table.rows[at], at + 1)
+        return table.under(table.header or ("text", "intent"), 0)
+    at = log_columns.header_row(table.rows[: 2 * HEADER_ROWS], options)
+    return None if at is None else table.under(table.rows[at], at + 1)
 
 
-def _unusual_header(table: Table, options: ReadOptions) -> tuple[Cells, int]:
-    """Make a header for a table with no usual names. A column chosen by number, or the only one, needs none."""
+def _under_other_header(table: Table, options: ReadOptions) -> Table:
+    """Give a header to a table with no usual names. A column chosen by number, or the only one, needs none."""
+    flag = options.text_column
+    if flag and not flag.isdecimal():
+        return table.under(table.rows[0], 1)
     count = max(map(width, table.rows[:HEADER_ROWS]))
-    needs_no_header = options.text_column.isdecimal() if options.text_column else count == 1
-    if needs_no_header:
-        if table.delimiter and options.text_column:  # so that a comma in a text makes no further column
-            count = min(count, max(commonest(map(len, table.rows)), int(options.text_column)))
-        return ("text",) if count == 1 else _numbered_columns(count), 0
-    if options.text_column:
-        return table.rows[0], 1
-    raise UserError(
-        f"{table.name} has no header with a usual name, such as text. Its first row has {some(table.rows[0], quote)}. "
-        "Choose a column by name or number with --text-column."
-    )
+    if not flag and count > 1:
+        raise UserError(
+            f"{table.name} has no header with a usual name, such as text. Its first row has "
+            f"{some(table.rows[0], quote)}. Choose a column by name or number with --text-column."
+        )
+    if flag and table.delimiter:  # so that a comma in a text makes no further column
+        count = min(count, max(commonest(map(len, table.rows)), int(flag)))
+    return table.under(("text",) if count == 1 else _numbered_columns(count), 0)
 
 
-def _rows(table: Table, header: Cells, start: int, text: int, warnings: list[str]) -> Iterator[tuple[str, Cells]]:
+def _rows(table: Table, text: int, warnings: Warnings) -> Iterator[tuple[str, Cells]]:
     """Yield each row's text and cells, blank rows too. Surplus cells are taken for delimiters in the text."""
-    blanks = Counter(table.blanks)
-    expected = len(header)
-    is_ours = is_guarded(header)
-    notes: Notes = defaultdict(list)
-    for index in range(start, len(table.rows) + 1):
-        yield from [("", ("",) * expected)] * blanks[index]
-        if index == len(table.rows):
-            break
-        cells, line = table.rows[index], table.lines[index]
+    expected = len(table.header)
+    blank_row, blanks_above = ("", ("",) * expected), Counter(table.blanks)
+    is_ours = is_guarded(table.header)
+    for index, (line, cells) in enumerate(table.numbered()):
+        yield from [blank_row] * blanks_above[index]
         if table.delimiter and len(cells) > expected and (expected == 1 or width(cells) > expected):
             typed = table.typed[line - 1].split(table.delimiter)
             parts = typed if len(typed) == len(cells) else cells
             end = text + 1 + len(cells) - expected
             cells = (*cells[:text], table.delimiter.join(parts[text:end]), *cells[end:])
             if expected > 1:
-                notes[table.name, REJOINED].append(line)
+                warnings.note(table.name, line, REJOINED)
         if len(cells) != expected:
             cells = tuple(cell_at(cells, at) for at in range(expected))
         if is_ours:
             cells = tuple(map(unguard, cells))
         yield _one_text(cells[text], table.name, line), cells
-    warnings += noted(notes)
+    yield from [blank_row] * blanks_above[len(table.rows)]
 
 
 def _one_text(cell: str, name: str, line: int) -> str:

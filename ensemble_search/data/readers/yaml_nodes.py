@@ -63,5 +63,10 @@ def members_of(node: Any) -> list[tuple[str, Any]]:
     return [(key.value, value) for key, value in node.value if key.id == "scalar"] if node.id == "mapping" else []
 
 
+def items_in(node: Any) -> list[Any]:
+    """List a sequence's item nodes. Any other node, or None, has none."""
+    return node.value if node is not None and node.id == "sequence" else []
+
+
 def line_of(node: Any) -> int:
     return int(node.start_mark.line) + 1

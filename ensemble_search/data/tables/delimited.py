@@ -3,13 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from ensemble_search.data import limits
 from ensemble_search.data.files import Source, split_lines
-from ensemble_search.data.messages import counted, on_lines, quote
-from ensemble_search.data.tables.table import HEADER_ROWS, Cells, HeaderTest, Table, collect, commonest
+from ensemble_search.data.messages import Warnings, quote
+from ensemble_search.data.tables.table import HEADER_ROWS, Cells, HeaderTest, Table, commonest, from_rows
 from ensemble_search.errors import UserError
 
 SUFFIXES = (".csv", ".tsv")
@@ -36,21 +37,17 @@ def read(source: Source, is_header: HeaderTest) -> list[Table]:
         delimiter = _delimiter(typed, name, is_header)
     if source.text.count(delimiter) > limits.MAX_CELLS:
         raise limits.exceeded(name, limits.MAX_CELLS, "cells", limits.FEWER_COLUMNS)
-    mended: list[int] = []
+    mended = Warnings()
     try:
-        lines, rows, blanks = collect(name, _records(typed, delimiter, name, mended))
-        if mended:
-            source.warnings.append(
-                f"{name}: stray double quotes in {counted(len(mended), 'row')}, on {on_lines(mended)}."
-            )
+        table = from_rows(name, _records(typed, delimiter, name, mended))
+        source.warnings += mended
     except _QuotesAreTextError as stray:
-        lines, rows, blanks = collect(name, ((number, line.split("\t")) for number, line in enumerate(typed, 1)))
+        table = from_rows(name, ((number, line.split("\t")) for number, line in enumerate(typed, 1)))
         source.warnings.append(
             f"{name}: double quotes are read as ordinary characters, as on line {stray} they enclose no cell."
         )
-    if not typed[-1]:  # what follows the last line's end is no row
-        del blanks[-1:]
-    return [Table(name, lines, rows, blanks, delimiter=delimiter, typed=typed)]
+    blanks = table.blanks if typed[-1] else table.blanks[:-1]  # what follows the last line's end is no row
+    return [replace(table, blanks=blanks, delimiter=delimiter, typed=typed)]
 
 
 def _csv_reader(lines: Sequence[str], delimiter: str, **dialect: Any) -> Any:
@@ -91,8 +88,8 @@ def _delimiter(typed: Sequence[str], name: str, is_header: HeaderTest) -> str:
     return best if regular(best) else ","
 
 
-def _records(typed: Sequence[str], delimiter: str, name: str, mended: list[int]) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's first line and cells, and add the lines with mended quotes to `mended`."""
+def _records(typed: Sequence[str], delimiter: str, name: str, mended: Warnings) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line and cells, and note in `mended` those whose quotes are mended."""
     usual = commonest(len(cells) for cells in _sample(typed, delimiter) if len(cells) > 1)
     reader = _csv_reader(typed, delimiter, strict=True)
 
@@ -116,7 +113,7 @@ def _records(typed: Sequence[str], delimiter: str, name: str, mended: list[int])
             cells = _mend(typed[start - 1], delimiter, usual) if is_one_line else []
             if not cells:
                 raise _misquoted_error(f"{name} line {start}", typed[start - 1], unclosed) from None
-            mended.append(start)
+            mended.note(name, start, "stray double quotes in {rows}, on {lines}.")
         if reader.line_num > start and whole_rows(start, reader.line_num):
             raise _QuotesAreTextError(start)
         yield start, cells

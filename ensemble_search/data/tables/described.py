@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ensemble_search.data.dataset import Description, ReadOptions
-from ensemble_search.data.messages import quote, some
+from ensemble_search.data.messages import Warnings, quote, some
 from ensemble_search.data.names import fold, role, words
 from ensemble_search.data.tables.table import Cells, Table, cell_at, width
 from ensemble_search.errors import UserError
@@ -19,17 +19,16 @@ def is_header(cells: Cells, options: ReadOptions) -> bool:
     return _columns(cells, options) is not None
 
 
-def taken_from(table: Table, options: ReadOptions, warnings: list[str]) -> tuple[list[Description], Table]:
+def taken_from(table: Table, options: ReadOptions, warnings: Warnings) -> tuple[list[Description], Table]:
     """Split a table into its descriptions and what is left of it."""
-    header, start = table.find_header(lambda cells: is_header(cells, options)) or ((), 0)
-    if not (found := _columns(header, options)):
+    body = table.under(*(table.find_header(lambda cells: is_header(cells, options)) or ((), 0)))
+    found = _columns(body.header, options)
+    has_texts = any(role(name) == "text" or name == options.text_column for name in body.header)
+    if not found or (has_texts and not table.has_keys):  # beside a sheet's examples, the column may be about anything
         return [], table
     intent, description = found
-    has_texts = any(role(name) == "text" or name == options.text_column for name in header)
-    if has_texts and table.header is None:  # in a spreadsheet of examples, such a column may be about anything
-        return [], table
     if not has_texts:
-        pairs = dict.fromkeys((cell_at(row, intent).strip(), cell_at(row, description)) for row in table.rows[start:])
+        pairs = dict.fromkeys((cell_at(row, intent).strip(), cell_at(row, description)) for row in body.rows)
         counts = Counter(name for name, _ in pairs)
         if len(pairs) - len(counts) > max(1, _MOST_REPEATS * len(pairs)):
             return [], table
@@ -39,7 +38,7 @@ def taken_from(table: Table, options: ReadOptions, warnings: list[str]) -> tuple
                 f"are joined. If its rows are examples, give --text-column {description + 1}."
             )
     descriptions, lines, rows = [], [], []
-    for line, cells in zip(table.lines[start:], table.rows[start:], strict=True):
+    for line, cells in body.numbered():
         place = f"{table.name} line {line}"
         if has_texts and any(cell for at, cell in enumerate(cells) if at not in found):
             lines.append(line)
@@ -47,7 +46,7 @@ def taken_from(table: Table, options: ReadOptions, warnings: list[str]) -> tuple
         elif not cell_at(cells, intent).strip():
             raise UserError(f"{place} has no intent. Name the one that it describes, or delete the row.")
         elif cells[intent].strip("` "):  # not the fence around a table that was pasted from a chat
-            descriptions.append(Description(cells[intent], _whole_cell(table, header, cells, description, place)))
+            descriptions.append(Description(cells[intent], _whole_cell(body, cells, description, place)))
     return descriptions, replace(table, lines=lines, rows=rows)
 
 
@@ -63,10 +62,10 @@ def _columns(header: Cells, options: ReadOptions) -> tuple[int, int] | None:
     return intents[0], descriptions[0]
 
 
-def _whole_cell(table: Table, header: Cells, cells: Cells, column: int, place: str) -> str:
+def _whole_cell(table: Table, cells: Cells, column: int, place: str) -> str:
     """Read a description. In the last column, it may hold the delimiter without quotes."""
-    if not table.delimiter or width(cells) <= width(header):
+    if not table.delimiter or width(cells) <= width(table.header):
         return cell_at(cells, column)
-    if column < width(header) - 1:
+    if column < width(table.header) - 1:
         raise UserError(f"{place} has more cells than the header. Put its description in double quotes.")
     return f"{table.delimiter} ".join(cells[column : width(cells)])

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 
 from ensemble_search.data.names import fold
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # What a spreadsheet would change when it saves the file again; and what starts with an apostrophe of its own.
 _CHANGED = re.compile(
     r"[-+=@＝＋－＠#'\t\r\n]|(true|false)$"  # a formula, an error or a truth value
     r"|(?!(0|[1-9][0-9]{0,10})$)"  # a short whole number comes back as it went,
-    rf"(?=\D*\d)(?:[\W\d年月日时分秒]|{_MONTH}|[ap]m?|e)++$",  # but not 007, 1e5, 50%, 1/2, 5 pm or mar-1
+    rf"(?=\D*\d)(?:[\W\d年月日时分秒]|{MONTH}|[ap]m?|e)++$",  # but not 007, 1e5, 50%, 1/2, 5 pm or mar-1
     re.IGNORECASE,
 )
-_GUARDED = re.compile(rf"'(?:[\W\d]|(true|false)$|{_MONTH}\W*\d)", re.IGNORECASE)
+_GUARDED = re.compile(rf"'(?:[\W\d]|(true|false)$|{MONTH}\W*\d)", re.IGNORECASE)
 """Stored factor tables have an apostrophe before all of these."""
 _OUR_COLUMNS = {
     "suggested",

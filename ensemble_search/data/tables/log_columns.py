@@ -1,15 +1,18 @@
-"""Telling a log whose columns have no usual names from utterances that merely hold commas."""
+"""Telling a log's header and columns from utterances that merely read like names, or hold commas."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ensemble_search.data.tables.columns import reads_as_sentence
-from ensemble_search.data.tables.table import Cells, cell_at, filled
+from ensemble_search.data.dataset import ReadOptions
+from ensemble_search.data.names import fold, is_aside, role
+from ensemble_search.data.tables.columns import is_header, reads_as_sentence
+from ensemble_search.data.tables.delimited import samples
+from ensemble_search.data.tables.guard import MONTH
+from ensemble_search.data.tables.table import HEADER_ROWS, Cells, cell_at, filled
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = re.compile(r"\W?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d:\d\d:\d\d)")
-_STAMP = re.compile(rf"(?=.*\d)(([\W\dTZ]|{_MONTH}|[AP]M|UTC)++|[a-z\d_.@-]+)", re.IGNORECASE)
+_STAMP = re.compile(rf"(?=.*\d)(([\W\dTZ]|{MONTH}|[AP]M|UTC)++|[a-z\d_.@-]+)", re.IGNORECASE)
 """A number, a time or an id."""
 _COMMA_IN_NUMBER = re.compile(r"\d,(\d{3}\b|\d\d? )")
 
@@ -22,9 +25,72 @@ class LogColumns(NamedTuple):
     """The column of texts, if only one can be that."""
 
 
-def find_columns(lines: Sequence[str], samples: Mapping[str, list[Cells]]) -> LogColumns | None:
-    """Find the columns of a log's first lines, given those lines as each delimiter cuts them."""
-    for delimiter, cut in samples.items():
+def hold_more_than_texts(lines: Sequence[str], is_csv: bool) -> bool:
+    """Whether a log's first lines have JSON, leading times, a header or, in a CSV file, regular columns."""
+    if are_json(lines) or find_columns(lines) or (len(lines) > 1 and _start_with_times(lines)):
+        return True
+    cut = samples(lines).values()
+    is_regular = any(len(rows) > 2 and len(set(map(len, rows))) == 1 and _has_columns(rows) for rows in cut)
+    return (is_csv and is_regular) or have_header(lines, ReadOptions(), is_csv=False)
+
+
+def have_header(lines: Sequence[str], options: ReadOptions, is_csv: bool) -> bool:
+    """Whether a log's first lines have a header that names a column of texts."""
+    for rows in samples(lines).values():
+        if (at := header_row(rows, options)) is None:
+            continue
+        # Among plain lines, one may happen to read as a header, and it and those above it would be dropped.
+        is_table = _has_columns(rows[at + 1 :])
+        if (is_table or at == 0) if is_csv else (is_table and len(rows[at]) > 1):
+            return True
+    return False
+
+
+def header_row(rows: Sequence[Cells], options: ReadOptions) -> int | None:
+    """Find the header among the first rows of texts without labels. Titles may stand above it."""
+    for index, cells in enumerate(rows[:HEADER_ROWS]):
+        below = rows[index + 1 : index + HEADER_ROWS]
+        if len(cells) > 1 and is_header(cells, options):
+            return index
+        is_first = not index or (filled(cells) > 1 and all(filled(row) < 2 for row in rows[:index]))
+        # Utterances have commas here and there, but a table has them on every row.
+        if is_first and (len(cells) == 1 or _has_columns(below)) and _names_texts(cells, below, options):
+            return index
+    return None
+
+
+def _has_columns(rows: Sequence[Cells]) -> bool:
+    """Whether at least half of the rows have several cells."""
+    return 2 * sum(len(cells) > 1 for cells in rows) >= len(rows)
+
+
+def _names_texts(cells: Cells, below: Sequence[Cells], options: ReadOptions) -> bool:
+    """Whether a row reads as the names of columns, one of which holds texts."""
+    flag = options.text_column
+    if flag and not flag.isdecimal() and fold(flag) in map(fold, cells):
+        return True
+    if len(cells) == 1:
+        return role(cells[0], exact=True) == "text" and not reads_as_sentence(cells[0])
+    known = sum(map(_is_usual_name, cells))
+    if known < 2 and 2 * sum(bool(reads_as_sentence(name)) for name in cells) >= len(cells):
+        return False
+    for at, name in enumerate(cells):
+        hints_at_texts = role(name) == "text" and (known > 0 or " " not in name.strip())
+        if role(name, exact=True) or hints_at_texts:
+            # A label such as `question`, in a file with no header, comes again below.
+            recurs = any(cell_at(row, at) == name and row != cells for row in below)
+            if known > 1 or not recurs:
+                return True
+    return False
+
+
+def _is_usual_name(name: str) -> bool:
+    return bool(role(name, exact=True)) or (is_aside(name) and not reads_as_sentence(name))
+
+
+def find_columns(lines: Sequence[str]) -> LogColumns | None:
+    """Find the columns of a log's first lines, where they have no usual names but some hold times, numbers or ids."""
+    for delimiter, cut in samples(lines).items():
         if not _mostly(len(cells) > 1 for cells in cut) or _is_punctuation(delimiter, lines):
             continue
         # A short row may be a title or a total, and a long one a text that holds the delimiter.
@@ -45,13 +111,13 @@ def are_json(lines: Sequence[str]) -> bool:
     return _mostly(line.startswith('{"') for line in lines)
 
 
-def start_with_times(lines: Sequence[str]) -> bool:
+def _start_with_times(lines: Sequence[str]) -> bool:
     return _mostly(bool(_TIME.match(line)) for line in lines)
 
 
 def _is_punctuation(delimiter: str, lines: Sequence[str]) -> bool:
     """Whether a delimiter is part of the texts, as in `yes, 2`, `send 1,000` and `3,50 euros`."""
-    if delimiter == "\t" or start_with_times(lines):
+    if delimiter == "\t" or _start_with_times(lines):
         return False
     if len(lines) == 1 or delimiter == "，":
         return True

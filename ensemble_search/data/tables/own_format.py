@@ -8,7 +8,7 @@ from ensemble_search.data.dataset import Dataset, Example, Pick, ReadOptions
 from ensemble_search.data.exports.system_types import system_values
 from ensemble_search.data.exports.templates import BUILT_IN
 from ensemble_search.data.labels import NO_INTENT_LABEL
-from ensemble_search.data.messages import Notes
+from ensemble_search.data.messages import Warnings
 from ensemble_search.data.names import role
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.table import Cells, Table, cell_at, items_of, to_cell
@@ -83,7 +83,7 @@ def _are_texts(value: Any) -> bool:
 
 def with_one_label_column(table: Table, options: ReadOptions) -> Table:
     """Merge the columns `intent` and `intents`, or add one if all rows are out of scope."""
-    header = table.header or ()
+    header = table.header
     if options.label_column:
         return table
     if "out_of_scope" in header and set(header) <= {"text", *FURTHER_KEYS}:
@@ -101,17 +101,17 @@ def with_one_label_column(table: Table, options: ReadOptions) -> Table:
     return replace(table, header=(*header[:second], *header[second + 1 :]), rows=rows)
 
 
-def further_columns(table: Table, chosen: Columns) -> dict[str, int]:
-    """Find the columns of a row's out-of-scope mark and its template, in a format that names its columns."""
-    names = {name: at for at, name in enumerate(table.header or ()) if at not in (chosen.text, chosen.label)}
-    return {key: names[key] for key in _MARK_KEYS if key in names}
+def mark_columns(table: Table, chosen: Columns) -> dict[str, int]:
+    """Find the columns of a row's out-of-scope mark, template and pick, in a format that names its columns."""
+    others = ((name, at) for at, name in enumerate(table.header) if at not in (chosen.text, chosen.label))
+    return {name: at for name, at in others if name in _MARK_KEYS and table.has_keys}
 
 
-def with_further_cells(example: Example, cells: Cells, further: dict[str, int], notes: Notes) -> Example:
-    """Give an example its row's template, pick and out-of-scope mark."""
-    outside, template, pick = (cell_at(cells, further[key]) if key in further else "" for key in _MARK_KEYS)
+def with_marks(example: Example, cells: Cells, marks: dict[str, int], warnings: Warnings) -> Example:
+    """Give an example what its row has in the `mark_columns`."""
+    outside, template, pick = (cell_at(cells, marks[key]) if key in marks else "" for key in _MARK_KEYS)
     if outside.lower() not in ("", "true", "1", "false", "0"):
-        notes[example.file, _NOT_A_TRUTH].append(example.line)
+        warnings.note(example.file, example.line, _NOT_A_TRUTH)
     picked = _PICKS.get(pick, "given")
     return example._replace(out_of_scope=outside.lower() in ("true", "1"), template=template, pick=picked)
 

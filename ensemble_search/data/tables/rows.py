@@ -1,15 +1,14 @@
 """From the cells of any format with columns to examples, saying what had to be skipped or mended."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
 
 from ensemble_search.data.dataset import Example, Item, ReadOptions
 from ensemble_search.data.files import Source
 from ensemble_search.data.labels import listed_intents
-from ensemble_search.data.messages import Notes, noted, quote, some
+from ensemble_search.data.messages import Warnings, quote, some
 from ensemble_search.data.names import fold, is_held_out, is_split, split_named, words
 from ensemble_search.data.tables import columns, described, own_format, several_intents, several_texts, span_cells
 from ensemble_search.data.tables.columns import Columns
@@ -28,6 +27,7 @@ _SWALLOWED = "in {rows} a quoted text runs over what look like other rows, on {l
 _APOSTROPHE = (
     "in {rows} the apostrophe before a formula sign is kept, on {lines}. Delete it if it is no part of the text."
 )
+_ONE_HOT = "the label is a one-hot list. Write the intent's name in its place."
 _GUARDED_FORMULAS = ("'=", "'+", "'-", "'@")
 _SPLIT_COLUMNS = 100
 """A column of splits is looked for among this many."""
@@ -40,58 +40,53 @@ _EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NUL
 
 def examples(read_tables: TableFormat, source: Source) -> Iterator[Item]:
     """Read the examples, descriptions and entity lists of any format that has columns."""
-    options = source.options
+    options, warnings = source.options, source.warnings
     is_header = partial(columns.is_header, options=options)
     tables = read_tables(source, lambda cells: is_header(cells) or described.is_header(cells, options))
     yield from (each for table in tables for each in table.lists)
     for at, table in enumerate(tables):
-        descriptions, tables[at] = described.taken_from(table, options, source.warnings)
+        descriptions, tables[at] = described.taken_from(table, options, warnings)
         yield from descriptions
     tables = [own_format.with_one_label_column(table, options) for table in tables if table.rows]
-    notes: Notes = defaultdict(list)
     if options.multi_label:
         for table in tables:
-            several_intents.note_lone_cells(table, notes)
-        tables = [several_intents.from_indicators(table, options, source.warnings) or table for table in tables]
+            several_intents.note_lone_cells(table, warnings)
+        tables = [several_intents.from_indicators(table, options, warnings) or table for table in tables]
     if len(tables) > 1:
         tables = _sheets_to_read(tables, is_header, source)
     for table in tables:
         with several_intents.suggesting_multi_label(table, options):
-            chosen = columns.choose(table, options, source.warnings)
-        _require_one_split(table, chosen)
-        _require_accepted(table, chosen)
-        yield from _examples(table, chosen, source, notes)
-    source.warnings += noted(notes)
+            body, chosen = columns.choose(table, options, warnings)
+        _require_one_split(body, chosen)
+        _require_accepted(body, chosen)
+        yield from _examples(body, chosen, options, warnings)
 
 
-def _examples(table: Table, chosen: Columns, source: Source, notes: Notes) -> Iterator[Example]:
+def _examples(table: Table, chosen: Columns, options: ReadOptions, warnings: Warnings) -> Iterator[Example]:
     """Yield an example for each text of each row, with the row's intents, spans, split and further marks."""
-    options = source.options
     has_intents = chosen.label not in chosen.spans
-    is_ours = is_guarded(chosen.header or ())
-    further = own_format.further_columns(table, chosen)
-    partition = _partition_column(chosen)
-    split_cell = None if is_ours else several_texts.splitter(table, chosen, source.warnings)
+    is_ours = is_guarded(table.header)
+    marks = own_format.mark_columns(table, chosen)
+    partition = _partition_column(table)
+    split_cell = None if is_ours else several_texts.splitter(table, chosen, warnings)
     separated = several_intents.split_labels(table, chosen, options) if options.multi_label and has_intents else {}
-    for line, cell, label, cells in _data_rows(table, chosen, notes, options.multi_label):
+    for line, cell, label, cells in _data_rows(table, chosen, warnings, options.multi_label):
         intents = items_of(label) if has_intents and label not in _EXCEL_ERRORS else ()
         if separated and not isinstance(label, ListCell):
             intents = separated.get(label, intents)
         if is_ours:
             cell, intents = unguard(cell), tuple(map(unguard, intents))
         elif cell.startswith(_GUARDED_FORMULAS) or label.startswith(_GUARDED_FORMULAS):
-            notes[table.name, _APOSTROPHE].append(line)
+            warnings.note(table.name, line, _APOSTROPHE)
         if len(intents) > 2 and set(intents) <= {"0", "1", "true", "false"}:
-            raise UserError(
-                f"{table.name} line {line}: the label is a one-hot list. Write the intent's name in its place."
-            )
+            raise UserError(f"{table.name} line {line}: {_ONE_HOT}")
         for text in split_cell(cell) if split_cell else _texts(cell, table, chosen, options, line):
             example = Example(text, intents, table.name, line)
             for at in chosen.spans:
-                example = span_cells.with_spans(example, cell_at(cells, at), notes)
+                example = span_cells.with_spans(example, cell_at(cells, at), warnings)
             if partition is not None and (named := split_named(cell_at(cells, partition))):
                 example = example._replace(split=named[0])
-            yield own_format.with_further_cells(example, cells, further, notes) if further else example
+            yield own_format.with_marks(example, cells, marks, warnings) if marks else example
 
 
 def _sheets_to_read(tables: list[Table], is_header: HeaderTest, source: Source) -> list[Table]:
@@ -118,37 +113,35 @@ def _sheets_to_read(tables: list[Table], is_header: HeaderTest, source: Source) 
 
 def _is_summary(table: Table, options: ReadOptions) -> bool:
     """Whether a sheet has only numbers as its texts, such as counts under `Examples`."""
-    rows = _data_rows(table, columns.choose(table, options, []), defaultdict(list))
+    rows = _data_rows(*columns.choose(table, options, Warnings()), Warnings())
     return {text.strip().isdecimal() for _, text, label, _ in rows if text.strip() and label.strip()} == {True}
 
 
-def _partition_column(chosen: Columns) -> int | None:
+def _partition_column(table: Table) -> int | None:
     """Find the column in which MASSIVE gives each row's split."""
-    header = chosen.header or ()
-    return header.index("partition") if {"partition", span_cells.MARKUP_COLUMN} <= set(header) else None
+    return table.header.index("partition") if {"partition", span_cells.MARKUP_COLUMN} <= set(table.header) else None
 
 
 def _require_accepted(table: Table, chosen: Columns) -> None:
     """Refuse Prodigy's tasks in another format than its own, where labels that were rejected would be learned."""
-    if chosen.header and "answer" in chosen.header and chosen.header[chosen.label] != "answer":
-        at = chosen.header.index("answer")
-        answers = {cell_at(cells, at).strip().lower() for cells in table.rows[chosen.start :]}
-        if "reject" in answers and answers <= {"accept", "reject", "ignore", ""}:
+    if "answer" in table.header and table.header[chosen.label] != "answer":
+        answers = set(map(str.lower, table.values(table.header.index("answer"))))
+        if "reject" in answers and answers <= {"accept", "reject", "ignore"}:
             raise UserError(f"{table.name} has rows whose answer is reject. Delete them, or give Prodigy's JSON Lines.")
 
 
 def _require_one_split(table: Table, chosen: Columns) -> None:
     """Refuse a table with a column that divides its rows into splits."""
-    rows = table.rows[chosen.start :]
-    for index, cell in enumerate(rows[0][:_SPLIT_COLUMNS] if rows else ()):
-        name = cell_at(chosen.header or (), index)
+    for index, cell in enumerate(table.rows[0][:_SPLIT_COLUMNS] if table.rows else ()):
+        name = cell_at(table.header, index)
         is_flag = bool(_SPLIT_FLAG.fullmatch(" ".join(words(name))))
-        if index in (chosen.text, chosen.label, _partition_column(chosen)) or not (is_flag or is_split(cell)):
+        if index in (chosen.text, chosen.label, _partition_column(table)) or not (is_flag or is_split(cell)):
             continue
-        values = sorted({fold(value) for value in {cell_at(cells, index) for cells in rows}} - {""})
+        folded = set(map(fold, set(table.column(index))))
+        values = sorted(folded - {""})
         if is_flag and set(values) <= _TRUTHS:
             # Such a column may be left blank for false.
-            is_divided = len({fold(cell_at(cells, index)) in _TRUE for cells in rows}) > 1
+            is_divided = len({value in _TRUE for value in folded}) > 1
         else:
             is_divided = len(values) > 1 and (sum(map(is_split, values)) > 1 or fold(name) == "split")
         if is_divided:
@@ -159,11 +152,11 @@ def _require_one_split(table: Table, chosen: Columns) -> None:
 
 
 def _data_rows(
-    table: Table, chosen: Columns, notes: Notes, multi_label: bool = False
+    table: Table, chosen: Columns, warnings: Warnings, multi_label: bool = False
 ) -> Iterator[tuple[int, str, str, Cells]]:
     """Yield each row's line, text, label and cells, mending or noting texts that hold an unquoted delimiter."""
-    rows = table.rows[chosen.start :]
-    expected = width(chosen.header) if chosen.header else commonest(n for n in map(width, rows) if n > 1)
+    rows = table.rows
+    expected = width(table.header) if table.header else commonest(n for n in map(width, rows) if n > 1)
     expected = max(expected, chosen.text + 1, chosen.label + 1)
 
     def overflows(cells: Cells) -> bool:
@@ -186,24 +179,24 @@ def _data_rows(
             return len(cells) > usual and bool(cell_at(cells, chosen.text + 1).strip())
         return known[cell_at(cells, chosen.label).strip()] == 1 < known[cell_at(cells, chosen.label + 1).strip()]
 
-    names = list(map(fold, chosen.header or ())) if chosen.start else []
+    names = [] if table.has_keys else list(map(fold, table.header))
     may_spill = not is_guarded(names)  # in a table of ours, the column after the labels holds intents too
     is_name = cache(lambda label: fold(label) in names)
-    for line, cells in zip(islice(table.lines, chosen.start, None), rows, strict=True):
+    for line, cells in table.numbered():
         text, label = cell_at(cells, chosen.text), cell_at(cells, chosen.label)
         if is_name(label) and _is_header_again(cells, names, f"{table.name} line {line}"):
-            notes[table.name, _HEADER_AGAIN].append(line)
+            warnings.note(table.name, line, _HEADER_AGAIN)
             continue
         if not table.delimiter:
             if overflows(cells):
-                notes[table.name, _BEYOND].append(line)
+                warnings.note(table.name, line, _BEYOND)
         elif overflows(cells) or (len(cells) > longest and expected > 2 and label.strip() not in known):
             text, label = _rejoin(table, chosen, line, cells, expected, known)
-            notes[table.name, REJOINED].append(line)
+            warnings.note(table.name, line, REJOINED)
         elif expected > 2 and may_spill and spills(cells):
-            notes[table.name, _CUT].append(line)
+            warnings.note(table.name, line, _CUT)
         if table.delimiter and "\n" in text.strip() and _holds_rows(text, known, table.delimiter):
-            notes[table.name, _SWALLOWED].append(line)
+            warnings.note(table.name, line, _SWALLOWED)
         yield line, text, label, cells
 
 
@@ -238,7 +231,7 @@ def _texts(cell: str, table: Table, chosen: Columns, options: ReadOptions, line:
     """List the utterances in a cell, which may be a list of them."""
     if not isinstance(cell, ListCell):
         return (span_cells.without_markup(cell) if chosen.text in chosen.spans else cell,)
-    name = chosen.header[chosen.text] if chosen.header else str(chosen.text + 1)
+    name = table.header[chosen.text] if table.header else str(chosen.text + 1)
     if chosen.spans and name in ("tokens", "words"):
         return (" ".join(cell.items),)
     if len(cell.items) > 1 and not name.lower().endswith("s") and not options.text_column:

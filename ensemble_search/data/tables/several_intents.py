@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import dropwhile
 
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.labels import listed_intents, separate_intents, shared_intents
-from ensemble_search.data.messages import Notes, counted, quote, some
+from ensemble_search.data.messages import Warnings, counted, quote, some
 from ensemble_search.data.names import fold, is_aside, role
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.own_format import FURTHER_KEYS
@@ -36,61 +36,63 @@ def written_list(cell: str) -> Cells | None:
     return tuple(single or double for single, double in _QUOTED.findall(cell))
 
 
-def note_lone_cells(table: Table, notes: Notes) -> None:
+def note_lone_cells(table: Table, warnings: Warnings) -> None:
     """Note the lines with no separator, such as a footer, which would be learned as texts with no intent."""
-    rows = dropwhile(lambda row: len(row[1]) == 1, zip(table.lines, table.rows, strict=True))
-    if table.delimiter and (lines := [line for line, cells in rows if len(cells) == 1]):
-        notes[table.name, _ALONE] += lines
+    for line, cells in dropwhile(lambda row: len(row[1]) == 1, table.numbered()):
+        if table.delimiter and len(cells) == 1:
+            warnings.note(table.name, line, _ALONE)
 
 
-def from_indicators(table: Table, options: ReadOptions, warnings: list[str]) -> Table | None:
+def from_indicators(table: Table, options: ReadOptions, warnings: Warnings) -> Table | None:
     """Replace a column of zeros and ones for each intent by one column of lists. None if there are no such."""
-    header, start = _indicator_header(table)
+    table = _under_wide_header(table)
+    header = table.header
     if options.label_column or not _LABEL_COLUMNS.isdisjoint(map(fold, header)):
         return None
-    numbered = zip(table.lines[start:], table.rows[start:], strict=True)
-    body = [(line, cells) for line, cells in numbered if cells != header]
-    lines = [line for line, _ in body]
-    rows = [cells for _, cells in body]
-    values = [Counter(cell_at(cells, at) for cells in rows) for at in range(len(header))]
-    ours = FURTHER_KEYS if table.header else ()
+    values = [Counter(table.column(at)) for at in range(len(header))]
+    ours = FURTHER_KEYS if table.has_keys else ()
     found = [at for at, name in enumerate(header) if name.strip() and name not in ours and _is_indicator(values[at])]
     others = [at for at in range(len(header)) if at not in found]
     ones = {at: {value for value in values[at] if _YES.fullmatch(fold(value))} for at in found}
     if len(found) < 2 or not any(ones.values()) or any(role(header[at], exact=True) == "label" for at in others):
         return None
-    _require_tidy(table.name, header, body, {at: {v for v in values[at] if not _is_yes_or_no(v)} for at in found})
-    text = _text_column(table.name, header, others, options)
-    # The keys of a nested object, such as `labels.refund`.
-    parents = {header[at].partition(".")[0] for at in found}
-    is_nested = table.header and len(parents) == 1 and role(min(parents)) == "label"
-    names = {at: header[at].partition(".")[2] if is_nested else header[at] for at in found}
+    _require_tidy(table, {at: {value for value in values[at] if not _is_yes_or_no(value)} for at in found})
+    text = _text_column(table, others, options)
     unread = [at for at in others if at != text and header[at].strip() and not is_aside(header[at])]
     if unused := [header[at] for at in (*unread, *(at for at in found if not ones[at])) if header[at] not in ours]:
         warnings.append(
             f"{table.name}: the intents are taken from {counted(len(found), 'column')} of zeros and ones. These "
             f"columns give no row an intent: {some(unused, quote)}."
         )
-    kept = [at for at in others if at == text or role(header[at]) is None]
-
-    def listed(cells: Cells) -> Cells:
-        intents = ListCell(names[at] for at in found if cell_at(cells, at) in ones[at])
-        return (*(cell_at(cells, at) if at in kept else "" for at in range(len(header))), intents)
-
-    # Every column keeps its place, so that --text-column's number holds.
-    named = ("text" if at == text and not options.text_column else name for at, name in enumerate(header))
-    shown = (*(name if at in kept else "" for at, name in enumerate(named)), "intents")
-    return replace(table, lines=lines, rows=list(map(listed, rows)), header=shown, delimiter="")
+    if not options.text_column:
+        table = replace(table, header=(*header[:text], "text", *header[text + 1 :]))
+    return _with_listed_intents(table, ones, {at for at in others if at == text or role(header[at]) is None})
 
 
-def _indicator_header(table: Table) -> tuple[Cells, int]:
-    """Find the first row below any title that could name a text and two intents, and the row after it."""
-    if table.header is not None:
-        return table.header, 0
-    wide = ((cells, index + 1) for index, cells in enumerate(table.rows[:HEADER_ROWS]) if filled(cells) > 2)
-    header, start = next(wide, ((), 0))
-    is_data = sum(fold(cell) in ("0", "1") for cell in header) == filled(header) - 1
-    return ((), 0) if is_data else (header, start)
+def _with_listed_intents(table: Table, ones: dict[int, set[str]], kept: set[int]) -> Table:
+    """Add a column that lists the columns in which a row has one of their `ones`."""
+    # The keys of a nested object, such as `labels.refund`.
+    parents = {table.header[at].partition(".")[0] for at in ones}
+    is_nested = table.has_keys and len(parents) == 1 and role(min(parents)) == "label"
+    names = {at: table.header[at].partition(".")[2] if is_nested else table.header[at] for at in ones}
+
+    def only_kept(cells: Cells) -> Iterator[str]:
+        """Blank the other cells, so that every column keeps its number for --text-column."""
+        return (cell_at(cells, at) if at in kept else "" for at in range(len(table.header)))
+
+    rows = [(*only_kept(row), ListCell(names[at] for at in ones if cell_at(row, at) in ones[at])) for row in table.rows]
+    return replace(table, rows=rows, header=(*only_kept(table.header), "intents"), has_keys=True, delimiter="")
+
+
+def _under_wide_header(table: Table) -> Table:
+    """Take as the header the first row that could name a text and two intents, and drop any repeats of it."""
+    if not table.has_keys:
+        wide = ((cells, index + 1) for index, cells in enumerate(table.rows[:HEADER_ROWS]) if filled(cells) > 2)
+        header, start = next(wide, ((), 0))
+        is_data = sum(fold(cell) in ("0", "1") for cell in header) == filled(header) - 1
+        table = table if is_data else table.under(header, start)
+    lines = [line for line, cells in table.numbered() if cells != table.header]
+    return replace(table, lines=lines, rows=[cells for cells in table.rows if cells != table.header])
 
 
 def _is_yes_or_no(value: str) -> bool:
@@ -104,10 +106,11 @@ def _is_indicator(values: Counter[str]) -> bool:
     return answered >= _MOSTLY * sum(typed.values())
 
 
-def _require_tidy(name: str, header: Cells, body: Sequence[tuple[int, Cells]], odd: dict[int, set[str]]) -> None:
+def _require_tidy(table: Table, odd: dict[int, set[str]]) -> None:
     """Refuse a row that is too long, or that has one of the `odd` values in an intent's column."""
+    name, header = table.name, table.header
     odd = {at: values for at, values in odd.items() if values}
-    for line, cells in body:
+    for line, cells in table.numbered():
         if width(cells) > len(header):
             raise UserError(
                 f"{name} line {line} has {width(cells)} cells where {len(header)} are expected. Put a text that holds "
@@ -121,8 +124,9 @@ def _require_tidy(name: str, header: Cells, body: Sequence[tuple[int, Cells]], o
                 )
 
 
-def _text_column(name: str, header: Cells, others: list[int], options: ReadOptions) -> int:
+def _text_column(table: Table, others: list[int], options: ReadOptions) -> int:
     """Find the one column of texts among `others`, by the flag or the names, or else refuse the table."""
+    name, header = table.name, table.header
     if flag := options.text_column:
         found = [at for at in others if fold(header[at]) == fold(flag) or str(at + 1) == flag]
     else:
@@ -143,7 +147,7 @@ def suggesting_multi_label(table: Table, options: ReadOptions) -> Iterator[None]
         yield
     except UserError as error:
         try:
-            fits = not options.multi_label and from_indicators(table, options, []) is not None
+            fits = not options.multi_label and from_indicators(table, options, Warnings()) is not None
         except UserError:
             fits = False
         hint = " If each column of zeros and ones is an intent, add --multi-label." if fits else ""
@@ -154,8 +158,8 @@ def split_labels(table: Table, chosen: Columns, options: ReadOptions) -> dict[st
     """Split each label such as `a, b` into intents. One that could be a name with a comma in it is refused."""
     lines: dict[str, int] = {}
     known = set(options.known_intents)
-    for line, cells in zip(table.lines[chosen.start :], table.rows[chosen.start :], strict=True):
-        if isinstance(label := cell_at(cells, chosen.label), ListCell):
+    for line, label in zip(table.lines, table.column(chosen.label), strict=True):
+        if isinstance(label, ListCell):
             known.update(items_of(label))
         else:
             lines.setdefault(label, line)

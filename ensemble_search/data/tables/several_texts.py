@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ensemble_search.data.messages import quote
+from ensemble_search.data.messages import Warnings, quote
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.several_intents import written_list
 from ensemble_search.data.tables.table import Cells, ListCell, Table, cell_at
@@ -12,13 +12,13 @@ _SEPARATORS = ("|", "\n", ";", "；")
 _SAMPLE_ROWS = 1000
 
 
-def splitter(table: Table, chosen: Columns, warnings: list[str]) -> Callable[[str], Cells] | None:
+def splitter(table: Table, chosen: Columns, warnings: Warnings) -> Callable[[str], Cells] | None:
     """Find how the cells of texts are split, and warn that they are. None if each cell is one text."""
-    rows = [cells for cells in table.rows[chosen.start : _SAMPLE_ROWS] if cell_at(cells, chosen.text).strip()]
+    rows = [cells for cells in table.rows[:_SAMPLE_ROWS] if cell_at(cells, chosen.text).strip()]
     texts = [cells[chosen.text] for cells in rows]
-    name = cell_at(chosen.header or (), chosen.text).strip()
+    name = cell_at(table.header, chosen.text).strip()
     is_plural = bool(re.search(r"(?i)s\W*$", name))
-    if not texts or chosen.spans or isinstance(texts[0], ListCell) or (table.header and not is_plural):
+    if not texts or chosen.spans or isinstance(texts[0], ListCell) or (table.has_keys and not is_plural):
         return None
     if all(written_list(text) is not None for text in texts):
         return lambda cell: written_list(cell) or (cell,)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ensemble_search.data.dataset import Example
-from ensemble_search.data.messages import Notes
+from ensemble_search.data.json_nodes import documents
+from ensemble_search.data.messages import Warnings
 from ensemble_search.data.names import fold, is_aside, role, words
-from ensemble_search.data.tables.json_nodes import documents
-from ensemble_search.data.tables.table import Cells, ListCell, to_cell
+from ensemble_search.data.tables.table import ListCell, Table, to_cell
 from ensemble_search.data.tags import TAG, UNTAGGED, tagged_spans
 from ensemble_search.errors import UserError
 from trainables.spans import Span, Spans
@@ -31,12 +31,12 @@ _NUMBERED = "left out tags that are numbers, in {rows}, on {lines}. Write their 
 _OTHER_WORDS = "left out the entities of {rows} whose marked words are not those of the text, on {lines}."
 
 
-def find_columns(header: Cells, rows: Sequence[Cells]) -> tuple[list[int], list[int]]:
+def find_columns(table: Table) -> tuple[list[int], list[int]]:
     """Find the columns of spans that are read, and those whose names do not say that they are the right answers."""
     read: list[int] = []
     unread: list[int] = []
-    for at, name in enumerate(header):
-        sample = [cells[at] for cells in rows[:_SAMPLE_ROWS] if at < len(cells)]
+    for at, name in enumerate(table.header):
+        sample = list(table.column(at, _SAMPLE_ROWS))
         if fold(name).partition(".")[0] in ("entities", "spans") or name == MARKUP_COLUMN:
             read.append(at)
         elif role(name) != "text" and any(map(_holds_spans, sample)):
@@ -49,29 +49,29 @@ def find_columns(header: Cells, rows: Sequence[Cells]) -> tuple[list[int], list[
     return read, unread
 
 
-def with_spans(example: Example, cell: str, notes: Notes) -> Example:
+def with_spans(example: Example, cell: str, warnings: Warnings) -> Example:
     """Add to an example the spans in a cell, and note any that cannot be read."""
-    problem = None
+    spans, problem = _spans(example.text, cell)
+    if problem:
+        warnings.note(example.file, example.line, problem)
+    return example._replace(entities=example.entities + spans) if spans else example
+
+
+def _spans(text: str, cell: str) -> tuple[Spans | None, str]:
+    """Read the spans in a cell, in whichever form it has them. Also return the note for any that are left out."""
     if records := _records(cell):
         found = [_span(each) for each in records if not isinstance(each, dict) or not _SPAN_KEYS.isdisjoint(each)]
-        spans: Spans | None = tuple(filter(None, found))
-        problem = _NO_OFFSETS if None in found else None
-    elif tags := _tags_if_all_valid(cell):
-        spans = tagged_spans(example.text, example.text.split(), tags)
-        problem = UNTAGGED if spans is None else None
-    elif _holds_numbers(cell):
-        spans = None
-        problem = _NUMBERED
-    elif _MARK.search(cell):
-        spans = _marked_spans(example.text, cell)
-        problem = _OTHER_WORDS if spans is None else None
-    else:
-        spans = None
-        if cell.strip("[] ") and _without_spaces(cell) != _without_spaces(example.text):
-            problem = _NO_OFFSETS
-    if problem:
-        notes[example.file, problem].append(example.line)
-    return example._replace(entities=example.entities + spans) if spans else example
+        return tuple(filter(None, found)), _NO_OFFSETS if None in found else ""
+    if tags := _tags_if_all_valid(cell):
+        spans = tagged_spans(text, text.split(), tags)
+        return spans, UNTAGGED if spans is None else ""
+    if _holds_numbers(cell):
+        return None, _NUMBERED
+    if _MARK.search(cell):
+        spans = _marked_spans(text, cell)
+        return spans, _OTHER_WORDS if spans is None else ""
+    marks_nothing = not cell.strip("[] ") or _without_spaces(cell) == _without_spaces(text)
+    return None, "" if marks_nothing else _NO_OFFSETS
 
 
 def without_markup(text: str) -> str:

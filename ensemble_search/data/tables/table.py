@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from ensemble_search.data import limits
@@ -40,8 +41,10 @@ class Table:
     rows: Sequence[Cells]
     blanks: Sequence[int] = ()
     """For each empty row, how many of `rows` stand above it."""
-    header: Cells | None = None
-    """Set where the format names its columns. Otherwise a header, if there is one, is among the rows."""
+    header: Cells = ()
+    """The columns' names. Those of a sheet or a CSV file are among the rows until `under` is called."""
+    has_keys: bool = False
+    """The format itself names its columns, as JSON and Parquet do."""
     paired: bool = False
     """The format has no columns to choose from: each row is a text and its label."""
     sheet: str = ""
@@ -53,7 +56,7 @@ class Table:
 
     def find_header(self, is_header: HeaderTest) -> tuple[Cells, int] | None:
         """Find the header and the first row of data. A title can read like a header, so the last counts."""
-        if self.header is not None:
+        if self.has_keys:
             return self.header, 0
         found = None
         for index, cells in enumerate(self.rows[:HEADER_ROWS]):
@@ -63,9 +66,26 @@ class Table:
                 break
         return found
 
+    def under(self, header: Cells, start: int) -> "Table":
+        """Make a table with this header, of the rows from `start` on."""
+        blanks = [above - start for above in self.blanks if above >= start]
+        return replace(self, header=header, lines=self.lines[start:], rows=self.rows[start:], blanks=blanks)
 
-def collect(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> tuple[list[int], list[Cells], list[int]]:
-    """Gather rows into a table's `lines`, `rows` and `blanks`, stopping as soon as a limit is passed."""
+    def numbered(self) -> Iterator[tuple[int, Cells]]:
+        """Pair each row with its line."""
+        return zip(self.lines, self.rows, strict=True)
+
+    def column(self, index: int, most: int | None = None) -> Iterator[str]:
+        """Yield a column's cells as they are, in all rows or the first `most`."""
+        return (cell_at(cells, index) for cells in islice(self.rows, most))
+
+    def values(self, index: int, most: int | None = None) -> Iterator[str]:
+        """Yield a column's cells stripped, and without the blank ones."""
+        return filter(None, map(str.strip, self.column(index, most)))
+
+
+def from_rows(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> Table:
+    """Make a table of rows that each come with their line, stopping as soon as a limit is passed."""
     blanks: list[int] = []
     lines: list[int] = []
     kept: list[Cells] = []
@@ -81,7 +101,7 @@ def collect(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> tuple[list[
                 raise limits.exceeded(name, limits.MAX_ROWS, "rows")
         else:
             blanks.append(len(kept))
-    return lines, kept, blanks
+    return Table(name, lines, kept, blanks)
 
 
 def from_records(name: str, records: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
@@ -92,8 +112,8 @@ def from_records(name: str, records: Iterable[tuple[int, Mapping[str, Any]]]) ->
         found = {columns.setdefault(key, len(columns)): cell for key, cell in flatten(record)}
         return [found.get(index, "") for index in range(len(columns))]
 
-    collected = collect(name, ((line, cells(record)) for line, record in records))
-    return Table(name, *collected, header=tuple(columns))
+    table = from_rows(name, ((line, cells(record)) for line, record in records))
+    return replace(table, header=tuple(columns), has_keys=True)
 
 
 def flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from typing import Any
 
 from ensemble_search.data import limits
 from ensemble_search.data.files import Source
 from ensemble_search.data.messages import printable, quote, some
-from ensemble_search.data.tables.table import HeaderTest, Table, collect, to_cell
+from ensemble_search.data.tables.table import HeaderTest, Table, from_rows, to_cell
 from ensemble_search.errors import UserError
 
 _ZIP = b"PK\x03\x04"
@@ -31,11 +32,9 @@ def read(source: Source, _: HeaderTest) -> list[Table]:
             _require_small(zipfile.ZipFile(io.BytesIO(content)), name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        titles = [sheet.name for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {title: collect(name, _rows(book.get_sheet_by_name(title))) for title in titles}
-        hidden = [
-            sheet.name for sheet in listed if sheet.name not in titles and book.get_sheet_by_name(sheet.name).height
-        ]
+        visible = [sheet.name for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
+        tables = [replace(from_rows(name, _rows(book.get_sheet_by_name(title))), sheet=title) for title in visible]
+        hidden = [each.name for each in listed if each.name not in visible and book.get_sheet_by_name(each.name).height]
     except PasswordError:
         raise UserError(f"{name} is protected by a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
@@ -43,11 +42,10 @@ def read(source: Source, _: HeaderTest) -> list[Table]:
         raise UserError(f"{name} is damaged, cut off or not an Excel workbook ({reason}). Save it again.") from None
     if hidden:
         source.warnings.append(f"{name}: hidden sheets are not read: {some(hidden, quote)}. Unhide one to use it.")
-    sheets = {title: sheet for title, sheet in sheets.items() if sheet[0]}
-    return [
-        Table(name if len(sheets) == 1 else f"{name} (sheet {printable(title)})", *sheet, sheet=title)
-        for title, sheet in sheets.items()
-    ]
+    tables = [table for table in tables if table.rows]
+    if len(tables) == 1:
+        return tables
+    return [replace(table, name=f"{name} (sheet {printable(table.sheet)})") for table in tables]
 
 
 def _rows(sheet: Any) -> list[tuple[int, list[str]]]:

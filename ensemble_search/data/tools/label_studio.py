@@ -1,14 +1,11 @@
 """Label Studio's JSON and JSON-MIN. Predictions, drafts and skipped tasks are no labels."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from ensemble_search.data.files import Source
-from ensemble_search.data.messages import Notes, noted
 from ensemble_search.data.names import role
-from ensemble_search.data.tables.json_nodes import Node
 from ensemble_search.data.tables.json_records import listed, records
 from ensemble_search.data.tables.table import HeaderTest, Table, from_records
 
@@ -24,24 +21,20 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, _: HeaderTest) -> list[Table]:
-    notes: Notes = defaultdict(list)
-    table = from_records(
-        source.name, ((task.line, row) for task in records(source) for row in _rows(task, source, notes))
-    )
-    source.warnings += noted(notes)
-    return [table]
+    rows = ((line, row) for line, task in records(source) for row in _rows(task, line, source))
+    return [from_records(source.name, rows)]
 
 
-def _rows(task: Node, source: Source, notes: Notes) -> Iterator[dict[str, Any]]:
+def _rows(task: dict[str, Any], line: int, source: Source) -> Iterator[dict[str, Any]]:
     """Yield a record for each different annotation of a task or, if any are marked as ground truth, of those."""
-    data = task.value.get("data")
+    data = task.get("data")
     if not isinstance(data, dict):  # JSON-MIN
-        yield {key: _unwrap_choices(value) for key, value in task.value.items() if key not in _BOOKKEEPING}
+        yield {key: _unwrap_choices(value) for key, value in task.items() if key not in _BOOKKEEPING}
         return
-    annotations = _objects(task.value.get("annotations") or task.value.get("completions"))
+    annotations = _objects(task.get("annotations") or task.get("completions"))
     done = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
     if not done:
-        notes[source.name, _UNLABELLED].append(task.line)
+        source.note(line, _UNLABELLED)
     if not source.options.label_column:  # a label that was imported with the text is not what was annotated
         data = {key: value for key, value in data.items() if role(key) != "label"}
     seen = []
@@ -54,7 +47,7 @@ def _rows(task: Node, source: Source, notes: Notes) -> Iterator[dict[str, Any]]:
             elif "choices" in value and "start" not in value:
                 record[_column(str(result.get("from_name")), source)] = value["choices"]
             else:
-                notes[source.name, _OTHER_RESULTS].append(task.line)
+                source.note(line, _OTHER_RESULTS)
         if record not in seen:
             seen.append(record)
             yield record

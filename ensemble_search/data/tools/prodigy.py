@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ensemble_search.data.files import Source
-from ensemble_search.data.messages import noted
 from ensemble_search.data.names import fold, role
-from ensemble_search.data.tables.json_nodes import Node
 from ensemble_search.data.tables.json_records import listed, records
 from ensemble_search.data.tables.table import HeaderTest, Table, from_records, to_cell
 
 _ANSWER = re.compile(r'"answer"\s*:\s*"([^"]*)')
-_SKIPPED = "skipped {rows} whose answer is not accept, on {lines}."
+_Task = tuple[int, dict[str, Any]]
+"""A line and its record."""
 
 
 def recognises(source: Source) -> bool:
@@ -23,15 +22,12 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, _: HeaderTest) -> list[Table]:
-    by_text: dict[str, list[Node]] = defaultdict(list)
-    skipped = []
-    for node in records(source):
-        if _is_refused(node.value):
-            skipped.append(node.line)
+    by_text: dict[str, list[_Task]] = defaultdict(list)
+    for line, task in records(source):
+        if _is_refused(task):
+            source.note(line, "skipped {rows} whose answer is not accept, on {lines}.")
         else:
-            by_text[to_cell(node.value.get("text"))].append(node)
-    if skipped:
-        source.warnings += noted({(source.name, _SKIPPED): skipped})
+            by_text[to_cell(task.get("text"))].append((line, task))
     return [from_records(source.name, (row for tasks in by_text.values() for row in _rows(tasks, source)))]
 
 
@@ -40,17 +36,16 @@ def _is_refused(record: Any) -> bool:
     return isinstance(record, dict) and fold(to_cell(record.get("answer"))) not in ("", "accept")
 
 
-def _rows(tasks: list[Node], source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+def _rows(tasks: list[_Task], source: Source) -> Iterator[_Task]:
     """Join the tasks of one text, as its intents and its spans are asked for one at a time."""
-    marks = (span for task in tasks for span in listed(task.value.get("spans")))
-    spans = [span for span in marks if not _is_refused(span)]
-    labelled = {intents: task for task in tasks if (intents := _intents(task.value))}
+    spans = [span for _, task in tasks for span in listed(task.get("spans")) if not _is_refused(span)]
+    labelled = {intents: (line, task) for line, task in tasks if (intents := _intents(task))}
     if source.options.multi_label or not labelled:
         labelled = {tuple(intent for intents in labelled for intent in intents): tasks[0]}
     has_flag = source.options.text_column or source.options.label_column
-    for intents, task in labelled.items():
-        own = task.value if has_flag else {"text": task.value.get("text")}
-        yield task.line, {**own, "label": list(intents), "spans": spans}
+    for intents, (line, task) in labelled.items():
+        kept = task if has_flag else {"text": task.get("text")}
+        yield line, {**kept, "label": list(intents), "spans": spans}
 
 
 def _intents(task: dict[str, Any]) -> tuple[str, ...]:
