@@ -16,14 +16,6 @@ _PARTS = """凌晨|清晨|早上|早晨|上午|一早|早=morning 中午|正午=
 晚上|晚间|晚|夜里|夜晚|夜间|深夜|半夜|午夜=night"""
 _CURRENCIES = """元|圆|块钱=元 人民币|元人民币=CNY 美元|美金=USD 欧元=EUR 英镑=GBP 日元=JPY 韩元=KRW 港币|港元=HKD
 台币|新台币=TWD 加元=CAD 澳元=AUD"""
-_HOLIDAYS = {
-    "元旦|元旦节": (1, 1),
-    "情人节": (2, 14),
-    "妇女节": (3, 8),
-    "愚人节": (4, 1),
-    "劳动节|五一节|五一劳动节": (5, 1),
-}
-_HOLIDAYS |= {"儿童节|六一儿童节": (6, 1), "万圣节": (10, 31), "平安夜": (12, 24), "圣诞节|圣诞": (12, 25)}
 _UNTIL = "到|至|-|~"
 
 
@@ -59,13 +51,8 @@ def _number(run: str) -> int | None:
             before, _, after = run.partition(name)
             times = _number(before) if before else 1
             rest = _number(after.removeprefix("0")) if after else 0
-            if (
-                times is None
-                or rest is None
-                or rest >= power
-                or times >= max(power, 10)
-                or (power < 10**4 and times > 9)
-            ):
+            most_times = 9 if power < 10**4 else power - 1
+            if times is None or rest is None or times > most_times or rest >= power:
                 return None
             return times * power + rest * (power // 10 if len(after) == 1 and after.isdecimal() else 1)
     return int(run) if len(run) == 1 else None
@@ -100,10 +87,8 @@ _NUMBER_RULES: list[Rule] = [
     ("MONEY", "INTEGER 毛|角 钱?", lambda tenths: {"number": tenths["number"] / 10, "currency": "元"}),
     ("UNREAD", "一点|一点点|一点儿|十分|一时|万一|一块儿|一块去|双十一|前一天|后一天; INTEGER 点 建议|意见|要求|原因"),
     # Words whose last character would start a value, as that of 马上 would start 上周.
-    (
-        "UNREAD",
-        "一下|剩下|晚上|早上|马上|网上|线上|加上|目前|以前|之前|提前|然后|之后|以后|所以|可以|日本|基本|出现|发现|实现",
-    ),
+    ("UNREAD", "一下|剩下|晚上|早上|马上|网上|线上|加上|目前|以前|之前|提前|然后|之后|以后"),
+    ("UNREAD", "所以|可以|日本|基本|出现|发现|实现"),
     ("UNREAD", "百分之 NUMBER; NUMBER 多|来 MEASURE|CHINESE_CURRENCY|UNITS; 路|街|巷|弄 INTEGER 号"),
     ("UNREAD", "INTEGER 号 线|楼|房|门|桌|床|位|车|店|口|馆|航站楼|窗口|柜台|登机口|出口|包间|厅"),
     ("UNCUT", "MINUTE MEASURE; 年级|年代|周年|周岁|前台|日游"),
@@ -133,7 +118,11 @@ _DATE_RULES: list[Rule] = [
     *table("THAT_YEAR", "step", "大前年 前年 去年 今年 明年 后年 大后年", count(-3), unit="year"),
     *table("WHICH", "step", "上上 上 这|本 下 下下", count(-2)),
     *table("OF_WEEK", "weekday", "一|1 二|2 三|3 四|4 五|5 六|6 日|天", count()),
-    *(("FEAST", names, {"month": month, "day": day}) for names, (month, day) in _HOLIDAYS.items()),
+    *table("FEAST", "month", "元旦|元旦节 愚人节 劳动节|五一节|五一劳动节 儿童节|六一儿童节", (1, 4, 5, 6), day=1),
+    ("FEAST", "情人节", {"month": 2, "day": 14}),
+    ("FEAST", "妇女节", {"month": 3, "day": 8}),
+    ("FEAST", "万圣节", {"month": 10, "day": 31}),
+    *table("FEAST", "day", "平安夜 圣诞节|圣诞", (24, 25), month=12),
     ("FEAST", "母亲节", {"month": 5, "weekday": 6, "nth": 2}),
     ("FEAST", "父亲节", {"month": 6, "weekday": 6, "nth": 3, "region": "CN"}),
     ("FEAST", "教师节", {"month": 9, "day": 10, "region": "CN"}),
@@ -152,9 +141,7 @@ _DATE_RULES: list[Rule] = [
     ("DATE", "THAT_MONTH 的? WHICH_OF_MONTH 个 THAT_DAY"),
     ("PERIOD", "THAT_YEAR|THAT_MONTH|THAT_WEEK"),
     ("PERIOD", "WHICH 个? 季度", {"unit": "quarter"}),
-    *table(
-        "YEAR_SHARE", "month", "一季度|1季度 二季度|2季度 三季度|3季度 四季度|4季度", (1, 4, 7, 10), whole="quarter"
-    ),
+    *table("YEAR_SHARE", "month", "一季度|1季度 二季度|2季度 三季度|3季度 四季度|4季度", count(1, 3), whole="quarter"),
     *table("YEAR_SHARE", "month", "上半年 下半年", (1, 7), whole="half_year"),
     ("PERIOD", "THAT_YEAR 的? 第? YEAR_SHARE"),
     ("PERIOD", "第? YEAR_SHARE", {"step": 0}),
@@ -166,10 +153,8 @@ _DATE_RULES: list[Rule] = [
     # The lunar calendar's dates would pass for the other's.
     ("UNREAD", "THAT_YEAR? 农历|阴历|旧历 DATE|PERIOD; THAT_YEAR? NUMBERED_MONTH|正月|腊月|大年 初 DAY"),
     ("UNREAD", "正月|腊月|大年 DAY 日|号?; 每 个? THAT_DAY; 每 个? 月|年 的? DATE; 几|十几|数 UNITS 前|后?"),
-    (
-        "UNREAD",
-        f"THAT_MONTH 的? 第|最后 INTEGER 个? 周|星期; NUMBERED_MONTH INTEGER 次; INTEGER {_UNTIL} DURATION 前|后?",
-    ),
+    ("UNREAD", "THAT_MONTH 的? 第|最后 INTEGER 个? 周|星期; NUMBERED_MONTH INTEGER 次"),
+    ("UNREAD", f"INTEGER {_UNTIL} DURATION 前|后?"),
 ]
 _TIME_RULES: list[Rule] = [
     *table("CHINESE_PART", "part", _PARTS),
@@ -184,11 +169,8 @@ _TIME_RULES: list[Rule] = [
     ("TIME", "正午|中午", {"hour": 12}),
     *table("DATE", "step", "昨晚|昨夜 今晚|今夜 明晚", (-1, 0, 1), unit="day", part="night"),
     *table("DATE", "step", "今早|今晨 明早|明晨", (0, 1), unit="day", part="morning"),
-    *table(
-        "HINT",
-        "part",
-        "早上|上午|早餐|早饭=morning 中午|午餐|午饭=noon 下午=afternoon 晚上|今晚|明晚|晚餐|晚饭=evening",
-    ),
+    *table("HINT", "part", "早上|上午|早餐|早饭=morning 中午|午餐|午饭=noon 下午=afternoon"),
+    ("HINT", "晚上|今晚|明晚|晚餐|晚饭", {"part": "evening"}),
     ("DATETIME", "DATE 的 TIME"),
     ("RANGE", f"从? DATE|DATETIME|PERIOD {_UNTIL} DATE|DATETIME|PERIOD", meanings.between),
     ("RANGE", f"从? TIME|DATETIME|HOUR {_UNTIL} TIME; DAY {_UNTIL} DATE", meanings.between),

@@ -47,9 +47,8 @@ def phone_numbers(text: str, region: str | None, is_expected: bool = False) -> I
     import phonenumbers
 
     for found in phonenumbers.PhoneNumberMatcher(text, region, phonenumbers.Leniency.POSSIBLE):
-        is_whole = (
-            phonenumbers.is_possible_number_with_reason(found.number) == phonenumbers.ValidationResult.IS_POSSIBLE
-        )
+        possibility = phonenumbers.is_possible_number_with_reason(found.number)
+        is_whole = possibility == phonenumbers.ValidationResult.IS_POSSIBLE
         is_marked = is_expected or not found.raw_string.replace(" ", "").isdecimal()
         is_apart = not re.search("[A-Za-z$€£¥#]", text[max(0, found.start - 1) : found.start] + text[found.end :][:1])
         is_likely = is_marked or phonenumbers.is_valid_number(found.number)

@@ -31,14 +31,8 @@ Stretch = tuple[Point, Point]
 
 _DAY = 86400
 _MONTHS = {"month": 1, "quarter": 3, "half_year": 6, "year": 12, "decade": 120}
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "weekend": 2 * _DAY, "week": 7 * _DAY}
-_SECONDS |= {
-    "fortnight": 14 * _DAY,
-    "month": 30 * _DAY,
-    "quarter": 90 * _DAY,
-    "year": 365 * _DAY,
-    "decade": 3650 * _DAY,
-}
+_DAYS = {"day": 1, "weekend": 2, "week": 7, "fortnight": 14, "month": 30, "quarter": 90, "year": 365, "decade": 3650}
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600} | {unit: days * _DAY for unit, days in _DAYS.items()}
 _CALENDAR = {"year", "short_year", "month", "day", "easter"}
 _CLOCK = {"hour", "minute", "past", "half", "part"}
 _NIGHT_ENDS = 6
@@ -90,18 +84,14 @@ def _on_days(fields: Fields, now: datetime, direction: int) -> Stretch:
     if "hour" in fields:
         moment = datetime.combine((first, last)[fields.get("edge", 0)], time()) + _since_midnight(fields)
         # In the small hours, "tonight at 3" is this very night.
-        if (
-            fields.get("part") == "night"
-            and moment.date() > first == now.date()
-            and now.hour < moment.hour < _NIGHT_ENDS
-        ):
+        is_tonight = fields.get("part") == "night" and moment.date() > first == now.date()
+        if is_tonight and now.hour < moment.hour < _NIGHT_ENDS:
             moment -= timedelta(days=1)
         return moment, moment
+    if fields.get("edge") and first == last:  # the end of a day
+        last = datetime.combine(last, time(23, 59))
     if "edge" in fields:
-        edge = (
-            datetime.combine(last, time(23, 59)) if first == last and fields["edge"] else (first, last)[fields["edge"]]
-        )
-        return edge, edge
+        first = last = (first, last)[fields["edge"]]
     return first, last
 
 
@@ -149,10 +139,8 @@ def _times_between(start: Fields, end: Fields, now: datetime, direction: int) ->
             closes += half_day if is_open else 2 * half_day
             if end_day and not start_day and not is_open:  # "from 10 pm to 2 am tomorrow"
                 opens, closes = opens - 2 * half_day, closes - 2 * half_day
-    first, last = (
-        datetime.fromisoformat(day[0].isoformat()[:10]) + clock
-        for day, clock in zip(days, (opens, closes), strict=True)
-    )
+    first = datetime.fromisoformat(days[0][0].isoformat()[:10]) + opens
+    last = datetime.fromisoformat(days[1][0].isoformat()[:10]) + closes
     return ((first, first), (last, last)) if start_day or end_day else ((first.time(),) * 2, (last.time(),) * 2)
 
 
@@ -239,9 +227,8 @@ def _in_year(fields: Fields, year: int) -> tuple[date, date]:
     elif "day" in fields:
         day = date(year, fields["month"], fields["day"])
     elif nth := fields.get("nth"):
-        day = date(year, fields["month"], 1) + relativedelta(
-            day=1 if nth > 0 else 31, weekday=weekday(fields["weekday"], nth)
-        )
+        to_weekday = relativedelta(day=1 if nth > 0 else 31, weekday=weekday(fields["weekday"], nth))
+        day = date(year, fields["month"], 1) + to_weekday
         if day.month != fields["month"]:
             raise ValueError("the month has no such weekday")
     else:

@@ -1,8 +1,9 @@
 """What every language writes alike: digits, ISO dates, clock times and the signs of currencies."""
 
 import re
+from calendar import monthrange
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import datetime
 
 from ensemble_search.values import meanings
 from ensemble_search.values.chart import Fields, Language, Rule, table
@@ -10,6 +11,7 @@ from ensemble_search.values.locales import Locale
 from ensemble_search.values.meanings import within
 
 _LONGEST = 40
+_LEAP_YEAR = 2000
 _MOST_DIGITS = 15
 """JSON's readers round a longer number, and it is a code anyway."""
 _CLOCK = re.compile(r"([01]?\d|2[0-4])([:.])([0-5]\d)(?::[0-5]\d)?")
@@ -68,23 +70,17 @@ def _dates(word: str, locale: Locale) -> Iterator[tuple[str, Fields]]:
     read = {}
     for order in ("ymd",) if len(parts[0]) == 4 else ("mdy", "dmy", "ymd"):
         typed = dict(zip(order if len(parts) == 3 else order.replace("y", ""), parts, strict=False))
-        year, month, day = typed.get("y", "2000"), int(typed["m"]), int(typed["d"])
+        year, month, day = typed.get("y", str(_LEAP_YEAR)), int(typed["m"]), int(typed["d"])
         # 1.2.10 is a version, and only a few languages put a year of two digits first.
-        is_short = (
-            len(year) == 2 and (found[2] != "." or len(word) == 8) and (order != "ymd" or locale.date_order == order)
-        )
-        if (is_short or 1000 <= int(year) < 2200) and 1 <= month <= 12 and 1 <= day <= _days_in(month):
+        is_version = found[2] == "." and len(word) != 8
+        is_short = len(year) == 2 and not is_version and (order != "ymd" or locale.date_order == order)
+        if (is_short or 1000 <= int(year) < 2200) and 1 <= month <= 12 and 1 <= day <= monthrange(_LEAP_YEAR, month)[1]:
             years = {"short_year" if is_short else "year": int(year)} if "y" in typed else {}
             read[order] = {"month": month, "day": day, **years}
     readings = list(read.values())
     if locale.date_order in read or (readings and readings.count(readings[0]) == len(readings)):
         category = "DATE" if len(parts) == 3 else "MONTH_DAY" if found[2] == "/" else "DOTTED_DAY"
         yield category, read.get(locale.date_order or "", readings[0])
-
-
-def _days_in(month: int) -> int:
-    """Count a month's days in a leap year."""
-    return (date(2000 + month // 12, month % 12 + 1, 1) - date(2000, month, 1)).days
 
 
 _RULES: list[Rule] = [

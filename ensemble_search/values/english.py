@@ -24,6 +24,7 @@ _WEEKDAYS = "monday|mon tuesday|tues|tue wednesday|weds|wed thursday|thurs|thur|
 _UNITS = """seconds|second|secs|sec=second minutes|minute|mins|min=minute hours|hour|hrs|hr=hour days|day=day
 weeks|week|wks|wk=week fortnights|fortnight=fortnight weekends|weekend=weekend months|month|mos=month
 quarters|quarter=quarter years|year|yrs|yr=year decades|decade=decade"""
+_RATES = "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"
 _PARTS = "morning=morning afternoon=afternoon evening=evening night=night"
 _CURRENCIES = """dollars|dollar|bucks|buck=dollar euros|euro=EUR pounds|pound|pounds_sterling|quid=GBP yen=JPY
 yuan|renminbi=CNY rupees|rupee=INR us_dollars|us_dollar=USD canadian_dollars=CAD australian_dollars=AUD
@@ -102,18 +103,13 @@ def _round_minutes_to(minutes: Fields, hour: Fields) -> Fields | None:
 _NUMBER_RULES: list[Rule] = [
     ("ORDINAL", "INTEGER st|nd|rd|th", meanings.ordinal),
     ("ORDINAL", "ORDINAL one"),
-    *table(
-        "POWER",
-        "number",
-        "hundred thousand lakh|lakhs million crore|crores billion",
-        (100, 10**3, 10**5, 10**6, 10**7, 10**9),
-    ),
+    *table("POWER", "number", "hundred thousand million billion", (100, 10**3, 10**6, 10**9)),
+    *table("POWER", "number", "lakh|lakhs crore|crores", (10**5, 10**7)),
     *table("SCALE", "number", "dozen k|grand bn", (12, 10**3, 10**9)),
     ("SCALE", "POWER"),
     ("HUNDREDS", "NUMBER", lambda number: number if number["number"] >= 100 else None),
-    *table(
-        "FRACTION", "number", "half|a_half|one_half a_quarter|quarter|one_quarter three_quarters", (0.5, 0.25, 0.75)
-    ),
+    ("FRACTION", "half|a_half|one_half", {"number": 0.5}),
+    *table("FRACTION", "number", "a_quarter|quarter|one_quarter three_quarters", (0.25, 0.75)),
     ("A", "a|an", {"number": 1}),
     ("MILLION", "m|mn", {"number": 10**6}),
     ("INTEGER", "a INTEGER", lambda number: number if number["number"] >= 100 else None),
@@ -142,11 +138,8 @@ _NUMBER_RULES: list[Rule] = [
 _DURATION_RULES: list[Rule] = [
     *table("UNIT", "unit", _UNITS),
     *table("COUNTED_UNIT", "unit", "nights|night=day h=hour"),
-    (
-        "DURATION",
-        "NUMBER -? more|whole|full? UNIT|COUNTED_UNIT; A|PAIR UNIT; FRACTION of? a|an|-? UNIT",
-        meanings.length,
-    ),
+    ("DURATION", "NUMBER -? more|whole|full? UNIT|COUNTED_UNIT", meanings.length),
+    ("DURATION", "A|PAIR UNIT; FRACTION of? a|an|-? UNIT", meanings.length),
     ("DURATION", "all|another|the_whole|a_whole|a_full|full|whole UNIT", meanings.one_unit),
     ("DURATION", "DURATION and FRACTION", meanings.and_a_fraction),
     ("DURATION", "DURATION and|,? DURATION", meanings.longer),
@@ -158,9 +151,7 @@ _DURATION_RULES: list[Rule] = [
     ("RATE", "every|each|per? UNIT; RATE_WORD", meanings.one_unit),
     ("RATE", "every DURATION"),
     ("RATE", "A COUNTED_UNIT", meanings.length),
-    *table(
-        "RATE_WORD", "unit", "hourly=hour daily=day weekly=week monthly=month quarterly=quarter yearly|annually=year"
-    ),
+    *table("RATE_WORD", "unit", _RATES),
     ("SHIFT", "in DURATION; in DURATION '|'s? time; in? DURATION later|from_now|hence", {"sign": 1}),
     ("SHIFT", "DURATION ago|earlier|back", {"sign": -1}),
     ("DATE", "SHIFT; WEEKDAY SHIFT; SHIFT on WEEKDAY"),
@@ -178,10 +169,8 @@ _DURATION_RULES: list[Rule] = [
     ("RANGE", "the? next|coming|following DURATION", {"window": 1}),
     ("UNREAD", "few|some|several|many UNIT ago|later|from_now?; business|working days|day; every|each WEEKDAY|PART"),
     ("UNREAD", "the? NTH|NTH_WEEKDAY of? every|each month; once|twice|times a|an UNIT; INTEGER -|to|or DURATION"),
-    (
-        "UNREAD",
-        "in? DURATION or two; in INTEGER -|to|or DURATION; last_minute|last_second|last-minute; next_next UNIT|WEEKDAY",
-    ),
+    ("UNREAD", "in? DURATION or two; in INTEGER -|to|or DURATION"),
+    ("UNREAD", "last_minute|last_second|last-minute; next_next UNIT|WEEKDAY"),
     ("RANGE", "in|within the_last|the_past minute", {"window": -1, "length": ((1, "minute"),)}),
 ]
 _DATE_RULES: list[Rule] = [
@@ -209,19 +198,15 @@ _DATE_RULES: list[Rule] = [
     ("FULL_DATE", "STEP? MONTH_AND_DAY|HOLIDAY; MONTH_AND_DAY|HOLIDAY OF_YEAR; YEAR ,|-|/? MONTH_AND_DAY"),
     ("FULL_DATE", "DAY - MONTH - SHORT_YEAR; DAY / MONTH / SHORT_YEAR; MONTH -|/ YEAR -|/ DAY; STEP MONTH_DAY"),
     ("FULL_DATE", "THIS_UNIT on|'s MONTH_AND_DAY|HOLIDAY"),
-    (
-        "FULL_DATE",
-        "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH; THIS_MONTH on? NTH END; the? NTH_WEEKDAY of|in MONTH|PERIOD",
-    ),
+    ("FULL_DATE", "the? NTH of? THIS_UNIT; THIS_UNIT on? the NTH"),
+    ("FULL_DATE", "THIS_MONTH on? NTH END; the? NTH_WEEKDAY of|in MONTH|PERIOD"),
     ("FULL_DATE", "the? NTH of_the_month; the? NTH_WEEKDAY THIS_MONTH"),
     ("THIS_MONTH", "STEP month", {"unit": "month"}),
     ("NAMED_DAY", "STEP|NEAREST? WEEKDAY; STEP|NEAREST SHORT_WEEKDAY"),
     ("NAMED_DAY", "WEEKDAY of|of_the|,? THIS_UNIT; THIS_UNIT on|,? WEEKDAY"),
     ("NAMED_DAY", "the? WEEKDAY after next", {"step": 2}),
-    (
-        "DATE",
-        "NEAR_DAY; FULL_DATE; NAMED_DAY; NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY",
-    ),
+    ("DATE", "NEAR_DAY; FULL_DATE; NAMED_DAY"),
+    ("DATE", "NAMED_DAY|SHORT_WEEKDAY .? ,|-? DATE|MONTH_DAY|DOTTED_DAY; DATE ,? WEEKDAY"),
     ("DATE", "NAMED_DAY|SHORT_WEEKDAY ,|.? the? NTH; WEEKDAY the? NO_HOUR END; DATE ( WEEKDAY|SHORT_WEEKDAY )"),
     ("PERIOD", "THIS_UNIT; STEP MONTH; MONTH OF_YEAR; the_year YEAR"),
     ("PERIOD", "STEP year in? MONTH END", {"unit": "year"}),
@@ -232,10 +217,8 @@ _DATE_RULES: list[Rule] = [
     *table("SHARE", "month", "q3|third_quarter|3rd_quarter q4|fourth_quarter|last_quarter", (7, 10), whole="quarter"),
     *table("SHARE", "month", "first_half second_half", (1, 7), whole="half_year"),
     ("PERIOD", "the? SHARE OF_YEAR"),
-    (
-        "UNREAD",
-        "the? ORDINAL|last week|weekend|month of|in MONTH|PERIOD|YEAR; the? first|last DURATION of MONTH|PERIOD|YEAR",
-    ),
+    ("UNREAD", "the? ORDINAL|last week|weekend|month of|in MONTH|PERIOD|YEAR"),
+    ("UNREAD", "the? first|last DURATION of MONTH|PERIOD|YEAR"),
     ("UNREAD", "the? WEEKDAY before|after FULL_DATE; MONTH_DAY of; expiry|exp date|:? MONTH_DAY"),
     ("UNREAD", "INTEGER MONTH NO_HOUR END"),  # "5 March 20" has a year, or else 5 counts something
     ("UNCUT", "MONTH NTH END; YEAR CURRENCY; INTEGER of_us"),
@@ -253,12 +236,8 @@ _TIME_RULES: list[Rule] = [
     *table("HALF", "half", "am|a.m.|a.m|a_m=am pm|p.m.|p.m|p_m=pm"),
     *table("LETTER", "half", "a=am p=pm"),
     *table("PART", "part", _PARTS),
-    *table(
-        "TIME",
-        "hour",
-        "midnight|mid-night|mid_night|12_midnight|twelve_midnight noon|noonish|midday|mid-day|12_noon|twelve_noon",
-        (0, 12),
-    ),
+    ("TIME", "midnight|mid-night|mid_night|12_midnight|twelve_midnight", {"hour": 0}),
+    ("TIME", "noon|noonish|midday|mid-day|12_noon|twelve_noon", {"hour": 12}),
     *table("MINUTES", "past", "quarter|a_quarter half", (15, 30)),
     ("MINUTES", "INTEGER", within("past", 1, 59)),
     ("MINUTE", "oh|o INTEGER", within("minute", 1, 9)),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
 
 from ensemble_search.values import contacts
 from ensemble_search.values.reader import CALENDAR, Phrase, Reading, Value
@@ -23,15 +22,10 @@ def find_values(reading: Reading, kinds: Collection[str], claimed: Iterable[tupl
         if taken.isdisjoint(range(start, end)):
             values.append(Value(start, end, contact))
         taken.update(range(start, end))
-    categories = _categories("money" in kinds, "duration" in kinds)
+    # The number in a sum or a duration is still a number to one who asks for neither.
+    categories = [each for each in _FOUND if each not in ("MONEY", "DURATION") or each.lower() in kinds]
     values += [reading.value(each, reading.resolved(each)) for each in _phrases(reading, categories, taken)]
     return sorted(each for each in values if each and each.resolved["kind"] in kinds)
-
-
-@cache
-def _categories(money: bool, duration: bool) -> list[str]:
-    """List what to find. The number in a sum or a duration is still a number to one who asks for neither."""
-    return [each for each in _FOUND if {"MONEY": money, "DURATION": duration}.get(each, True)]
 
 
 def _phrases(reading: Reading, categories: Sequence[str], taken: Collection[int]) -> Iterator[Phrase]:

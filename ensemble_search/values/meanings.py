@@ -42,9 +42,8 @@ def with_change(per_unit: int) -> Action:
     """Add cents, or tenths, to a sum."""
 
     def add(money: Fields, change: Fields) -> Fields | None:
-        return (
-            money | {"number": money["number"] + change["number"] / per_unit} if change["number"] < per_unit else None
-        )
+        amount = money["number"] + change["number"] / per_unit
+        return money | {"number": amount} if change["number"] < per_unit else None
 
     return add
 

@@ -45,8 +45,8 @@ class Reader:
         self.locale = Locale.of(locale)
         codes = {Locale.of(code).language for code in (locale, *languages)}
         # Other languages would be misread: "sept" is 7 in French, and 一日 a date in Japanese.
-        chosen = not codes.isdisjoint(("en", "zh", UNKNOWN)), "zh" in codes or "ja" not in codes
-        self.parser, known = _parser(self.locale, *chosen), _languages(*chosen)
+        english, chinese = not codes.isdisjoint(("en", "zh", UNKNOWN)), "zh" in codes or "ja" not in codes
+        self.parser, known = _parser(self.locale, english, chinese), _languages(english, chinese)
         self.fillers = {word for language in known for word in language.fillers}
         self._triggers = {word for language in known for word in (*language.triggers, *language.numeral_words)}
 

@@ -25,9 +25,8 @@ _OF_KIND: dict[str, tuple[str, ...]] = {
 """The categories that a span of each kind may have, the likeliest first."""
 _WIDER = {"money": "MONEY", "time": "TIME", "date": "DATE", "interval": "RANGE"}
 """What a span of each kind may be part of."""
-_SIDES = dict.fromkeys(("from", "since", "starting", "从"), 0) | dict.fromkeys(
-    ("to", "until", "till", "through", "by", "到", "至"), 1
-)
+_SIDES = dict.fromkeys(("from", "since", "starting", "从"), 0)
+_SIDES |= dict.fromkeys(("to", "until", "till", "through", "by", "到", "至"), 1)
 """Whether a period after each word stands for its first day, 0, or its last, 1."""
 
 
@@ -35,9 +34,8 @@ def resolve_span(reading: Reading, start: int, end: int, kind: ValueKind, *, exa
     """Resolve a span of this kind. Unless it is read `exactly`, a number may have words beside it: "2 adults"."""
     typed, reader = reading.text[start:end], reading.reader
     if kind in ("email", "url", "phone"):
-        found = (
-            contacts.phone_numbers(typed, reader.locale.region, True) if kind == "phone" else contacts.addresses(typed)
-        )
+        region = reader.locale.region
+        found = contacts.phone_numbers(typed, region, True) if kind == "phone" else contacts.addresses(typed)
         return _only([Value(*each) for each in found], kind, start)
     first, after = bisect_left(reading.starts, start), bisect_left(reading.starts, end)
     if (first and reading.ends[first - 1] > start) or (after and reading.ends[after - 1] > end):  # it cuts a word

@@ -24,15 +24,8 @@ _RECORDS = frozenset(["transactions", "statement", "statements"])
 """A month that follows one of these is behind, whatever the tense."""
 _SENTENCE_ENDS = frozenset(".!?;。")
 _JOINS = ("and", "but", "so")
-_TELLING = {
-    *_SIGNS,
-    *(each[0] for each in _SIGNS if not each.isascii()),
-    *_PLANS,
-    *_RECORDS,
-    *_SENTENCE_ENDS,
-    *_JOINS,
-    ",",
-}
+_CHINESE_STARTS = {sign[0] for sign in _SIGNS if not sign.isascii()}
+_TELLING = {*_SIGNS, *_CHINESE_STARTS, *_PLANS, *_RECORDS, *_SENTENCE_ENDS, *_JOINS, ","}
 """The words at which a search for the tense may end."""
 _MAY_RECUR = ("month", "day", "weekday", "easter", "from")
 
