@@ -15,7 +15,8 @@ from ensemble_search.data.messages import Warnings, printable, quote, some
 from ensemble_search.data.tables import columns, delimited, json_records, log_columns, parquet
 from ensemble_search.data.tables.guard import is_guarded, unguard
 from ensemble_search.data.tables.own_format import is_list
-from ensemble_search.data.tables.rows import REJOINED, TableFormat
+from ensemble_search.data.tables.rows import TableFormat
+from ensemble_search.data.tables.surplus import REJOINED
 from ensemble_search.data.tables.table import (
     HEADER_ROWS,
     Cells,

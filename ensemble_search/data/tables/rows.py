@@ -1,29 +1,24 @@
 """From the cells of any format with columns to examples, saying what had to be skipped or mended."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from ensemble_search.data.dataset import Example, Item, ReadOptions
 from ensemble_search.data.files import Source
-from ensemble_search.data.labels import listed_intents
 from ensemble_search.data.messages import Warnings, quote, some
 from ensemble_search.data.names import fold, is_held_out, is_split, split_named, words
 from ensemble_search.data.tables import columns, described, own_format, several_intents, several_texts, span_cells
 from ensemble_search.data.tables.columns import Columns
 from ensemble_search.data.tables.guard import is_guarded, unguard
-from ensemble_search.data.tables.table import Cells, HeaderTest, ListCell, Table, cell_at, commonest, items_of, width
+from ensemble_search.data.tables.surplus import Mender
+from ensemble_search.data.tables.table import Cells, HeaderTest, ListCell, Table, cell_at, items_of, width
 from ensemble_search.errors import UserError
 
 TableFormat = Callable[[Source, HeaderTest], list[Table]]
 """One table, or one for each sheet. The test settles a text file's delimiter or shape."""
 
 _HEADER_AGAIN = "skipped the header where it comes again, on {lines}."
-REJOINED = "in {rows} the separator is taken as part of the text, on {lines}. Put such texts in double quotes."
-_CUT = "in {rows} a separator may have cut the text short, on {lines}. Put such texts in double quotes."
-_BEYOND = "in {rows} the cells beyond the last column are not read, on {lines}. Give each text a row of its own."
-_SWALLOWED = "in {rows} a quoted text runs over what look like other rows, on {lines}. Look for a stray double quote."
 _APOSTROPHE = (
     "in {rows} the apostrophe before a formula sign is kept, on {lines}. Delete it if it is no part of the text."
 )
@@ -154,50 +149,15 @@ def _require_one_split(table: Table, chosen: Columns) -> None:
 def _data_rows(
     table: Table, chosen: Columns, warnings: Warnings, multi_label: bool = False
 ) -> Iterator[tuple[int, str, str, Cells]]:
-    """Yield each row's line, text, label and cells, mending or noting texts that hold an unquoted delimiter."""
-    rows = table.rows
-    expected = width(table.header) if table.header else commonest(n for n in map(width, rows) if n > 1)
-    expected = max(expected, chosen.text + 1, chosen.label + 1)
-
-    def overflows(cells: Cells) -> bool:
-        return len(cells) > expected and width(cells) > expected
-
-    usual = commonest(len(cells) for cells in rows if not overflows(cells))
-    longest = max(usual, expected)
-    known = Counter(
-        cell_at(cells, chosen.label).strip()
-        for cells in rows
-        if not overflows(cells) and (expected == 2 or len(cells) <= longest)
-    )
-    if multi_label:  # so that the first intent of an unquoted `a,b` is not taken for the end of the text
-        known.update({name for label in known for name in listed_intents(label)} - known.keys())
-    del known[""]
-
-    def spills(cells: Cells) -> bool:
-        """Whether a further column seems to have taken up the end of the text, or the label that it displaced."""
-        if chosen.label < chosen.text:
-            return len(cells) > usual and bool(cell_at(cells, chosen.text + 1).strip())
-        return known[cell_at(cells, chosen.label).strip()] == 1 < known[cell_at(cells, chosen.label + 1).strip()]
-
+    """Yield each row's line, text, label and cells, but for any repeats of the header."""
+    mender = Mender(table, chosen, warnings, multi_label)
     names = [] if table.has_keys else list(map(fold, table.header))
-    may_spill = not is_guarded(names)  # in a table of ours, the column after the labels holds intents too
     is_name = cache(lambda label: fold(label) in names)
     for line, cells in table.numbered():
-        text, label = cell_at(cells, chosen.text), cell_at(cells, chosen.label)
-        if is_name(label) and _is_header_again(cells, names, f"{table.name} line {line}"):
+        if is_name(cell_at(cells, chosen.label)) and _is_header_again(cells, names, f"{table.name} line {line}"):
             warnings.note(table.name, line, _HEADER_AGAIN)
-            continue
-        if not table.delimiter:
-            if overflows(cells):
-                warnings.note(table.name, line, _BEYOND)
-        elif overflows(cells) or (len(cells) > longest and expected > 2 and label.strip() not in known):
-            text, label = _rejoin(table, chosen, line, cells, expected, known)
-            warnings.note(table.name, line, REJOINED)
-        elif expected > 2 and may_spill and spills(cells):
-            warnings.note(table.name, line, _CUT)
-        if table.delimiter and "\n" in text.strip() and _holds_rows(text, known, table.delimiter):
-            warnings.note(table.name, line, _SWALLOWED)
-        yield line, text, label, cells
+        else:
+            yield line, *mender.text_and_label(line, cells), cells
 
 
 def _is_header_again(cells: Cells, names: Sequence[str], place: str) -> bool:
@@ -208,23 +168,6 @@ def _is_header_again(cells: Cells, names: Sequence[str], place: str) -> bool:
     if found[: width(found)] != names[: width(names)]:
         raise UserError(f"{place} has the header again, in another order. Put the joined files' columns in one order.")
     return True
-
-
-def _rejoin(
-    table: Table, chosen: Columns, line: int, cells: Cells, expected: int, known: Counter[str]
-) -> tuple[str, str]:
-    """Mend a row whose text has delimiters and no quotes, if it can be read in only one way."""
-    typed = table.typed[line - 1].rstrip(table.delimiter + " ")
-    parts = typed.split(table.delimiter)
-    if expected == 2 and len(parts) == width(cells) and not any(part.lstrip().startswith('"') for part in parts):
-        label = parts.pop(0 if chosen.label == 0 else -1)
-        # A label in the second cell as well would make it a row with two labels.
-        if label.strip() in known and cells[1].strip() not in known:
-            return table.delimiter.join(parts), label
-    raise UserError(
-        f"{table.name} line {line} has {len(cells)} cells where {expected} are expected: {quote(typed)}. Put a text "
-        f"that holds {table.delimiter!r} in double quotes, join several labels with '#', and give every column a name."
-    )
 
 
 def _texts(cell: str, table: Table, chosen: Columns, options: ReadOptions, line: int) -> Cells:
@@ -240,9 +183,3 @@ def _texts(cell: str, table: Table, chosen: Columns, options: ReadOptions, line:
             "--text-column. If the items are the words of one, join them."
         )
     return cell.items or ("",)
-
-
-def _holds_rows(text: str, labels: Counter[str], delimiter: str) -> bool:
-    """Whether a text has whole labelled rows inside it, as when two stray quotes enclose them."""
-    parts = [part.split(delimiter) for part in text.split("\n")]
-    return any(len(cells) > 1 and any(cell.strip() in labels for cell in cells) for cells in parts)
