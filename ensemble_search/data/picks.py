@@ -10,11 +10,11 @@ from trainables.arrays import Flags
 from trainables.text import normalise
 
 UNCHECKED: tuple[Pick, ...] = ("feedback", "llm", "description")
-"""These are not the owner's labels of real texts. They train, and are never held out to choose or score by."""
+"""The picks that are not the owner's labels of real texts. Their rows train, and are never held out."""
 UNCHECKED_WEIGHTS: dict[Pick, float] = {"feedback": 0.5, "llm": 0.5}
 """What such a label counts for in training, where the owner's counts for 1."""
 TRAFFIC: tuple[Pick, ...] = ("random", "added")
-"""These stand for real traffic, and so place the rejection rule."""
+"""The picks whose rows stand for real traffic, and so place the rejection rule."""
 
 
 def picked(dataset: Dataset, picks: Collection[Pick]) -> Flags:
@@ -34,7 +34,8 @@ def pinned_labels(dataset: Dataset, intents: Sequence[str], oos_label: str | Non
     for text, own, pick in zip(dataset.texts, names, dataset.picks or ["given"] * len(dataset), strict=True):
         if pick not in ("llm", "description"):
             (by_feedback if pick == "feedback" else by_owner)[normalise(text)].add(frozenset(own))
-    positions, pinned = {intent: at for at, intent in enumerate(intents)}, dict[str, tuple[int, ...] | None]()
+    positions = {intent: at for at, intent in enumerate(intents)}
+    pinned: dict[str, tuple[int, ...] | None] = {}
     for text, (label, *others) in (by_feedback | by_owner).items():
         inside = {name for name in label if name != oos_label}
         if not others and inside <= positions.keys():

@@ -1,6 +1,5 @@
 """Public data sets by name: downloaded from pinned addresses, checked by hash and cached."""
 
-import io
 import json
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -9,10 +8,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ensemble_search.data.dataset import Example, ReadOptions, Splits, to_dataset
-from ensemble_search.data.files import Source, decoding
+from ensemble_search.data.files import Source
 from ensemble_search.data.messages import printable
 from ensemble_search.data.names import split_named
-from ensemble_search.data.tables import delimited, rows
+from ensemble_search.data.readers.catalog import reader_of
 from ensemble_search.errors import UserError
 
 HOST = "https://raw.githubusercontent.com"
@@ -29,14 +28,16 @@ class PublicSet:
     """Below `HOST`: the repository, a commit and a path."""
     hashes: Mapping[str, str]
     """The SHA-256 of each file in that folder."""
-    convert: Callable[[Mapping[str, Path]], Iterator[_SplitExample]]
+    convert: Callable[[Mapping[str, Path]], Iterator[_SplitExample]] | None = None
+    """How to read files that are in no format of ours."""
 
 
 def load(name: str, options: ReadOptions | None = None) -> Splits:
     """Fetch a public data set, and read its splits."""
     source = SETS[name]
     examples: dict[str, list[Example]] = {}
-    for split, example in source.convert({file: _fetch(name, file) for file in source.hashes}):
+    convert = source.convert or _files_of_known_formats
+    for split, example in convert({file: _fetch(name, file) for file in source.hashes}):
         if named := split_named(split):
             examples.setdefault(named[0], []).append(example)
     splits = {split: to_dataset(part, name, options=options) for split, part in examples.items()}
@@ -61,39 +62,21 @@ def _fetch(name: str, file: str) -> Path:
         ) from None
 
 
-def _lines(file: Path | zipfile.Path) -> list[str]:
-    with decoding(io.BytesIO(file.read_bytes()), file.name, "utf-8-sig") as reader:
-        return reader.read().removesuffix("\n").split("\n")
-
-
-def _atis(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
+def _files_of_known_formats(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
+    """Read the texts and intents as from a user's files. A `label` file is read with the `seq.in` beside it."""
     for file, path in paths.items():
-        for number, line in enumerate(_lines(path), 1):
-            words, tags = line.split("\t")  # BOS words EOS, then a slot tag for each word and the intent
-            yield file, Example(" ".join(words.split()[1:-1]), (tags.split()[-1],), file, number)
-
-
-def _seq_in_and_label_files(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
-    for split in ("train", "valid", "test"):
-        pairs = zip(_lines(paths[f"{split}/seq.in"]), _lines(paths[f"{split}/label"]), strict=True)
-        for number, (text, label) in enumerate(pairs, 1):
-            yield split, Example(text, (label,), f"{split}/seq.in", number)
+        source = Source(path, ReadOptions())
+        if path.name != "label" and (reader := reader_of(source)):
+            yield from ((file, item._replace(entities=())) for item in reader.read(source) if isinstance(item, Example))
 
 
 def _smp2017(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
     archive = zipfile.ZipFile(next(iter(paths.values())))
-    for path in map(Path, archive.namelist()):
-        if path.suffix == ".txt":
-            split, label = path.stem.split("_", 1)
-            for number, text in enumerate(_lines(zipfile.Path(archive, path.as_posix())), 1):
-                if text.strip():
-                    yield split, Example(text, (label,), path.name, number)
-
-
-def _csv_files(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
-    for file, path in paths.items():
-        items = rows.examples(delimited.read, Source(path, ReadOptions()))
-        yield from ((file, item) for item in items if isinstance(item, Example))
+    for path in (zipfile.Path(archive, name) for name in archive.namelist() if name.endswith(".txt")):
+        split, label = path.stem.split("_", 1)
+        for number, text in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1):
+            if text.strip():
+                yield split, Example(text, (label,), path.name, number)
 
 
 def _clinc150(paths: Mapping[str, Path]) -> Iterator[_SplitExample]:
@@ -113,7 +96,6 @@ SETS = {
             "atis.train.w-intent.iob": "e0a1e3de978345b4fbfa4f2eefa8bb974460f0f7f38330e179ccaecc80d68178",
             "atis.test.w-intent.iob": "744bc272bce1c6a828df7b5580b47a4aee2ad2019e5d2376c348bea1c15f0d6e",
         },
-        _atis,
     ),
     "snips": PublicSet(
         "SNIPS: Coucke et al. 2018 (arXiv:1805.10190), as split by Goo et al. 2018.",
@@ -127,7 +109,6 @@ SETS = {
             "test/seq.in": "c1e341173fcea2951a8ca371956a6f81c76de87b9583c62eb87edd6158fa3a7c",
             "test/label": "37a26da3ad079bb41c42c85a3a8f827eb47efec4c5917ce5d08f4b2736e4f830",
         },
-        _seq_in_and_label_files,
     ),
     "smp2017": PublicSet(
         "SMP2017-ECDT task 1: Zhang et al. 2017 (arXiv:1709.10217), data from iFLYTEK; a third-party copy.",
@@ -144,7 +125,6 @@ SETS = {
             "train.csv": "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b",
             "test.csv": "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d",
         },
-        _csv_files,
     ),
     "clinc150": PublicSet(
         "CLINC150: Larson et al. 2019. Its out-of-scope rows have the label oos.",
@@ -165,6 +145,5 @@ SETS = {
             "test/seq.in": "c0129df86114872dd58ac48448fd5559ed6679895b1938f469cf360f7c85ba79",
             "test/label": "aec9b5c05528709ec48202dddd7ee1789536a5562866d91feef102d5d9476815",
         },
-        _seq_in_and_label_files,
     ),
 }

@@ -83,11 +83,9 @@ def read_descriptions(path: Origin, options: ReadOptions) -> Mapping[str, str]:
 
 
 def _require_rows(dataset: Dataset, source: Source) -> Dataset:
-    if not dataset and dataset.descriptions:
-        problem = f"{source.name} has only descriptions. Give it as DATA or to --descriptions."
-        raise UserError(" ".join([problem, *dataset.warnings[:3]]))
     if not dataset:
-        raise UserError(" ".join([f"{source.name} {_NO_ROWS}.", *dataset.warnings[:3]]))
+        problem = "has only descriptions. Give it as DATA or to --descriptions" if dataset.descriptions else _NO_ROWS
+        raise UserError(" ".join([f"{source.name} {problem}.", *dataset.warnings[:3]]))
     return dataset
 
 
@@ -110,10 +108,8 @@ def _without_llm_rows(source: Source) -> Iterator[Item]:
 
 def _items(source: Source) -> Iterable[Item]:
     if not (reader := reader_of(source)):
-        raise UserError(
-            f"{source.name} is a folder with no Rasa NLU files, no seq.in and no platform's export. Give the path of a "
-            "file."
-        )
+        problem = "is a folder with no Rasa NLU files, no seq.in and no platform's export"
+        raise UserError(f"{source.name} {problem}. Give the path of a file.")
     return reader.read(source)
 
 

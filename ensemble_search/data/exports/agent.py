@@ -13,12 +13,9 @@ from ensemble_search.data.json_nodes import Place
 from ensemble_search.data.languages import language_code
 from ensemble_search.data.messages import counted, quote, some
 from ensemble_search.data.names import Split
-from ensemble_search.values.forms import ValueKind
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
 
-_NAMED = 30
-"""How many names a warning gives, where the user needs them all."""
 Matched = Literal["all", "synonyms", "none"]
 """Which entries of a list its platform looks for in texts."""
 
@@ -55,18 +52,20 @@ class Agent:
         """The entity types that a step of the dialogue asks for."""
         self.switched_off: set[str] = set()
         """The intents that the platform never matches. Their utterances are not added."""
-        self._rows: list[tuple[str, _Utterance]] = []
-        self._others: dict[str, list[Item]] = defaultdict(list)
+        self.utterances: list[tuple[str, _Utterance]] = []
+        """Each with its language."""
+        self.others: dict[str, list[Item]] = defaultdict(list)
+        """The lists and all else that is no utterance, by language."""
 
     @property
     def sizes(self) -> Counter[str]:
         """The number of utterances in each language. "" stands for those whose language is not given."""
-        return Counter(language for language, _ in self._rows)
+        return Counter(language for language, _ in self.utterances)
 
     def add(self, place: Place, intent: str | None, parts: Sequence[Part], language: str = "") -> None:
         """Add an utterance that is written in parts, which may be a template."""
         if templates.is_template(parts):
-            self._rows.append((self._code(language), _Utterance(_example(place, intent, "", ()), parts)))
+            self.utterances.append((self._code(language), _Utterance(_example(place, intent, "", ()), parts)))
         else:
             self.keep([_example(place, intent, *templates.join(parts))], language)
 
@@ -102,16 +101,43 @@ class Agent:
         """Add examples and lists as they are."""
         for item in items:
             if isinstance(item, Example):
-                self._rows.append((self._code(language), _Utterance(item)))
+                self.utterances.append((self._code(language), _Utterance(item)))
             else:
-                self._others[self._code(language)].append(item)
+                self.others[self._code(language)].append(item)
 
-    def items(self, language: str) -> Iterator[Item]:
-        """Yield the examples and lists of one language, with its templates filled."""
-        rows, others = self._rows_in(language), self._others_in(language)
-        filler = Filler(_slot_values(rows, others))
-        sizes = Counter(example.intents for example, parts in rows if parts)
-        for example, parts in rows:
+    def _code(self, language: str) -> str:
+        return language_code(language or self.language)
+
+
+class OneLanguage:
+    """The part of an agent that is in one language, or in none."""
+
+    def __init__(self, agent: Agent, language: str) -> None:
+        self._agent, self._language = agent, language
+        codes = {code for code in (*agent.sizes, *agent.others) if not code or is_same_language(code, language)}
+        self._rows = [row for code, row in agent.utterances if code in codes]
+        others = [item for code, items in agent.others.items() if code in codes for item in items]
+        own = [item for item in others if isinstance(item, EntityList)]
+        shared = ((entity, each) for entity, other in agent.instances.items() for each in own if each.entity == other)
+        self._lists = own + [each.model_copy(update={"entity": entity}) for entity, each in shared]
+        self._others = [item for item in others if not isinstance(item, EntityList)]
+        self._with_examples = {intent for row in self._rows for intent in row.example.intents}
+        self._slot_values = _slot_values(self._rows, self._lists)
+        self._slot_types = {slot.entity for row in self._rows for slot in templates.slots(row.parts)}
+        used = self._slot_types | {span.entity for row in self._rows for span in row.example.entities}
+        listed = {each.entity for each in self._lists if each.values or each.patterns}
+        self._prompt_only = {entity for entity in agent.prompted - used if entity in listed}
+        """The types whose lists apply only to the answer to a prompt, as no utterance has them."""
+        self._built_in = agent.built_in | set(filter(BUILT_IN.match, used))
+        names = sorted(self._built_in | set(filter(BUILT_IN.match, agent.prompted)))
+        kinds = {name: kind for name in names if (kind := system_kind(name))}
+        self._kinds = kinds | {entity: kinds[other] for entity, other in agent.instances.items() if other in kinds}
+
+    def items(self) -> Iterator[Item]:
+        """Yield the examples, with the templates filled, and then the lists, kinds and descriptions."""
+        filler = Filler(self._slot_values)
+        sizes = Counter(example.intents for example, parts in self._rows if parts)
+        for example, parts in self._rows:
             if not parts:
                 yield example
                 continue
@@ -119,98 +145,54 @@ class Agent:
             template = templates.shown(parts)
             for text, spans in filler.fillings(parts, most):
                 yield example._replace(text=text, entities=spans, template=template)
-        idle = self._prompt_only_types(language)
-        yield from (each for each in others if not (isinstance(each, EntityList) and each.entity in idle))
-        yield system_values(self._kinds(rows), language)
-        with_examples = {intent for row in rows for intent in row.example.intents}
-        yield from (
-            Description(name, text)
-            for name, text in self.descriptions.items()
-            if name in with_examples and text.strip()
-        )
+        yield from (each for each in self._lists if each.entity not in self._prompt_only)
+        yield from self._others
+        yield system_values(self._kinds, self._language)
+        for intent, text in self._agent.descriptions.items():
+            if intent in self._with_examples and text.strip():
+                yield Description(intent, text)
 
-    def warnings(self, language: str, platform: str) -> Iterator[str]:
+    def warnings(self, platform: str) -> Iterator[str]:
         """Warn of the templates that were filled in, the built-in entity types, and all that was left out."""
-        rows = self._rows_in(language)
-        kinds = self._kinds(rows)
-        open_slots = {slot.entity for row in rows for slot in templates.slots(row.parts)}
-        if count := sum(bool(row.parts) for row in rows):
+        agent = self._agent
+        if count := sum(bool(row.parts) for row in self._rows):
             yield f"filled in {counted(count, 'template')}, each in at most {MAX_FILLINGS} ways."
-        if empty := sorted(open_slots - {*_slot_values(rows, self._others_in(language)), *kinds}):
+        if empty := self._slot_types - {*self._slot_values, *self._kinds}:
             yield (
-                f"these entity types have no values, so their slots are filled with their own names, which are not "
-                f"marked as entities: {some(empty, quote, shown=_NAMED)}. Add real examples."
+                "these entity types have no values, so their slots are filled with their own names, which are not "
+                f"marked as entities: {_listed(empty)}. Add real examples."
             )
-        if built_in := sorted(self._system_types(rows) - kinds.keys()):
+        if unknown := self._built_in - self._kinds.keys():
             yield (
-                f"only {platform} could fill these built-in entity types: {some(built_in, quote, shown=_NAMED)}. Here "
-                "they are learned from marked examples alone, and a value stays as it was typed."
+                f"only {platform} could fill these built-in entity types: {_listed(unknown)}. Here they are learned "
+                "from marked examples alone, and a value stays as it was typed."
             )
-        with_examples = {intent for row in rows for intent in row.example.intents}
-        if off := sorted(self.switched_off):
-            names = some(off, quote, shown=_NAMED)
-            yield f"left out {counted(len(off), 'intent')} switched off in {platform}: {names}."
-        if unused := sorted(self._prompt_only_types(language)):
-            yield (
-                f"left out the lists of these entity types, as {platform} uses them only for the answer to a prompt: "
-                f"{some(unused, quote, shown=_NAMED)}."
-            )
-        if idle := sorted(filter(None, self.intents - with_examples - self.switched_off)):
-            yield f"left out {counted(len(idle), 'intent')} with no examples: {some(idle, quote, shown=_NAMED)}."
-        if left_out := +self.left_out:
+        if off := agent.switched_off:
+            yield f"left out {counted(len(off), 'intent')} switched off in {platform}: {_listed(off)}."
+        if self._prompt_only:
+            reason = f"as {platform} uses them only for the answer to a prompt"
+            yield f"left out the lists of these entity types, {reason}: {_listed(self._prompt_only)}."
+        if idle := set(filter(None, agent.intents)) - self._with_examples - off:
+            yield f"left out {counted(len(idle), 'intent')} with no examples: {_listed(idle)}."
+        if left_out := +agent.left_out:
             yield f"left out {', '.join(counted(count, noun) for noun, count in left_out.items())}."
-        yield from self.notes
+        yield from agent.notes
 
-    def _code(self, language: str) -> str:
-        return language_code(language or self.language)
 
-    def _rows_in(self, language: str) -> list[_Utterance]:
-        codes = {code for code in self.sizes if not code or is_same_language(code, language)}
-        return [row for code, row in self._rows if code in codes]
-
-    def _system_types(self, rows: Sequence[_Utterance]) -> set[str]:
-        return self.built_in | set(filter(BUILT_IN.match, _used_types(rows)))
-
-    def _kinds(self, rows: Sequence[_Utterance]) -> dict[str, ValueKind]:
-        """Find the kinds of the platform's own types, and of the types that take their values from those."""
-        names = sorted(self._system_types(rows) | set(filter(BUILT_IN.match, self.prompted)))
-        kinds = {name: kind for name in names if (kind := system_kind(name))}
-        return kinds | {entity: kinds[other] for entity, other in self.instances.items() if other in kinds}
-
-    def _prompt_only_types(self, language: str) -> set[str]:
-        """Find the types whose lists apply only to the answer to a prompt, as no utterance has them."""
-        if not self.prompted:
-            return set()
-        used = _used_types(self._rows_in(language))
-        lists = (each for each in self._others_in(language) if isinstance(each, EntityList))
-        listed = {each.entity for each in lists if each.values or each.patterns}
-        return {entity for entity in self.prompted - used if entity in listed}
-
-    def _others_in(self, language: str) -> list[Item]:
-        """List the items besides examples that hold for a language."""
-        codes = {code for code in self._others if not code or is_same_language(code, language)}
-        found = [item for code, items in self._others.items() if code in codes for item in items]
-        lists = [item for item in found if isinstance(item, EntityList)]
-        pairs = ((entity, each) for entity, other in self.instances.items() for each in lists if each.entity == other)
-        return found + [each.model_copy(update={"entity": entity}) for entity, each in pairs]
+def _listed(names: Iterable[str]) -> str:
+    """List more names than most warnings do, as the user needs them all."""
+    return some(sorted(names), quote, shown=30)
 
 
 def _example(place: Place, intent: str | None, text: str, spans: Spans) -> Example:
-    if intent is None:
-        return Example(text, (), *place, spans, out_of_scope=True)
-    return Example(text, (intent,), *place, spans)
+    return Example(text, () if intent is None else (intent,), *place, spans, out_of_scope=intent is None)
 
 
-def _used_types(rows: Sequence[_Utterance]) -> set[str]:
-    marked = {span.entity for row in rows for span in row.example.entities}
-    return marked | {slot.entity for row in rows for slot in templates.slots(row.parts)}
-
-
-def _slot_values(rows: Sequence[_Utterance], others: Sequence[Item]) -> dict[str, list[str]]:
+def _slot_values(rows: Sequence[_Utterance], lists: Sequence[EntityList]) -> dict[str, list[str]]:
     """Gather what can fill each type's slots: its list, and what examples mark as that type."""
     found: dict[str, list[str]] = defaultdict(list)
-    for each in others:
-        if isinstance(each, EntityList) and each.entity:
+    for each in lists:
+        if each.entity:
             found[each.entity] += each.spellings
     for example, _ in rows:
         for span in example.entities:

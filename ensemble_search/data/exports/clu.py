@@ -2,7 +2,7 @@
 
 from ensemble_search.data.exports.agent import Agent, Matched
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.exports.offsets import from_utf16
 from ensemble_search.data.json_nodes import Json
 from ensemble_search.data.messages import quote
 from ensemble_search.data.names import Split
@@ -76,10 +76,9 @@ def _add_utterances(agent: Agent, rows: Json, is_utf16: bool) -> None:
     for row in rows:
         text, intent = row["text"].string, row["intent"].string
         spans = []
-        offsets = Offsets(text)
         for mark in row["entities"]:
             bounds = mark["offset"].integer, mark["offset"].integer + mark["length"].integer
-            start, end = offsets.from_utf16(*bounds) if is_utf16 else bounds
+            start, end = from_utf16(text, *bounds) if is_utf16 else bounds
             spans.append(Span(start, end, _category(mark, "entityName")))
         split: Split = "test" if row["dataset"].string.lower() == "test" else "train"
         agent.add_marked(row.place, None if intent == _FALLBACK else intent, text, spans, row["language"].string, split)

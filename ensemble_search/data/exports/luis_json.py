@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ensemble_search.data.exports import luis_markup
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.exports.offsets import from_either_unit
 from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
 
@@ -62,8 +62,7 @@ def _add_utterances(agent: Agent, rows: Json, counts_words: bool, composites: se
         if counts_words:
             spans = _from_words(agent, text, spans)
         else:
-            offsets = Offsets(text)
-            spans = [Span(*offsets.from_either(span.start, span.end), span.entity, span.role) for span in spans]
+            spans = [Span(*from_either_unit(text, span.start, span.end), span.entity, span.role) for span in spans]
         agent.add_marked(row.place, _intent_unless_fallback(row), text, spans)
 
 

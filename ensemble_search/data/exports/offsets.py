@@ -7,33 +7,26 @@ from itertools import accumulate, zip_longest
 from trainables.spans import Span
 
 
-class Offsets:
-    """Converts offsets into one text. UTF-16 counts most emoji twice; without one, the two units agree."""
+def from_utf16(text: str, start: int, end: int) -> tuple[int, int]:
+    """Convert offsets in UTF-16, which counts most emoji twice. What is out of range stays so."""
+    if text.isascii() or start < 0:
+        return start, end
+    units = [0, *accumulate(2 if character > "\uffff" else 1 for character in text)]
+    return bisect_left(units, start), bisect_left(units, end)
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._units: list[int] = []
-        if max(text, default="") > "\uffff":
-            self._units = [0, *accumulate(2 if character > "\uffff" else 1 for character in text)]
 
-    def from_utf16(self, start: int, end: int) -> tuple[int, int]:
-        """Convert UTF-16 offsets to code points. What is out of range stays so."""
-        if not self._units or start < 0:
-            return start, end
-        return bisect_left(self._units, start), bisect_left(self._units, end)
+def from_either_unit(text: str, start: int, end: int) -> tuple[int, int]:
+    """Convert offsets of an unknown unit: UTF-16, unless code points fit the words better."""
+    return max(from_utf16(text, start, end), (start, end), key=lambda bounds: _fit(text, *bounds))
 
-    def from_either(self, start: int, end: int) -> tuple[int, int]:
-        """Convert offsets of an unknown unit: UTF-16, unless code points fit the words better."""
-        return max(self.from_utf16(start, end), (start, end), key=self._fit)
 
-    def _fit(self, bounds: tuple[int, int]) -> int:
-        """Count the ends of a span that are on a word's edge, or give -1 if it is out of range."""
-        start, end = bounds
-        if not 0 <= start < end <= len(self._text):
-            return -1
-        starts_word = self._text[start].isalnum() and not self._text[start - 1 : start].isalnum()
-        ends_word = self._text[end - 1].isalnum() and not self._text[end : end + 1].isalnum()
-        return [starts_word, ends_word].count(True)
+def _fit(text: str, start: int, end: int) -> int:
+    """Count the ends of a span that are on a word's edge, or give -1 if it is out of range."""
+    if not 0 <= start < end <= len(text):
+        return -1
+    starts_word = text[start].isalnum() and not text[start - 1 : start].isalnum()
+    ends_word = text[end - 1].isalnum() and not text[end : end + 1].isalnum()
+    return [starts_word, ends_word].count(True)
 
 
 def innermost(spans: Iterable[Span]) -> list[Span]:

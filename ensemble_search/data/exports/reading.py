@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ensemble_search.data.dataset import Item
-from ensemble_search.data.exports.agent import Agent, is_same_language
+from ensemble_search.data.exports.agent import Agent, OneLanguage, is_same_language
 from ensemble_search.data.exports.bundle import Bundle
 from ensemble_search.data.files import Source
 from ensemble_search.data.languages import language_code, language_codes
@@ -49,16 +49,16 @@ def read(platforms: Sequence[Platform], source: Source) -> Iterator[Item]:
     sizes = sum((agent.sizes for agent in agents.values()), Counter[str]())
     default = agents[paths[0]].language if len(paths) == 1 else ""
     languages = _choose_languages(source, sizes, language_code(default))
-    by_language = {language: _agent_of(language, agents, source) for language in languages}
+    parts = [OneLanguage(_agent_of(language, agents, source), language) for language in languages]
     warnings = [*_left_out_language_warnings(sizes, languages)]
-    warnings += {text: None for code, agent in by_language.items() for text in agent.warnings(code, platform.name)}
+    warnings += (warning for part in parts for warning in part.warnings(platform.name))
     if tables := [path for path in bundle.paths if path.lower().endswith(_TABLES)]:
         warnings.append(f"read the export of {platform.name} in it, and not {some(tables, quote)}.")
     source.warnings += [f"{source.name}: {warning}" for warning in warnings]
     if not sizes:
         raise UserError(f"{source.name} is an export of {platform.name}, but it has no example utterances.")
-    for language, agent in by_language.items():
-        yield from agent.items(language)
+    for part in parts:
+        yield from part.items()
 
 
 def _find(platforms: Sequence[Platform], bundle: Bundle) -> dict[Platform, list[str]]:

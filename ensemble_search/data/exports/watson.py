@@ -5,7 +5,7 @@ from collections import Counter
 
 from ensemble_search.data.exports.agent import Agent
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.exports.offsets import from_either_unit
 from ensemble_search.data.exports.templates import Part, Slot, split
 from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
@@ -100,11 +100,10 @@ def _add_example(agent: Agent, intent: str, example: Json, types: set[str]) -> N
     if not example["mentions"]:
         agent.add(example.place, intent, split(text, _REFERENCE, to_part))
         return
-    offsets = Offsets(text)
     spans = []
     for mention in example["mentions"]:
         if len(location := [bound.integer for bound in mention["location"]]) == 2:
-            spans.append(Span(*offsets.from_either(*location), mention["entity"].string))
+            spans.append(Span(*from_either_unit(text, *location), mention["entity"].string))
         else:
             agent.left_out["unplaced entity mark"] += 1
     agent.add_marked(example.place, intent, text, spans)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ensemble_search.data.exports.agent import Agent, Matched
 from ensemble_search.data.exports.bundle import Bundle
-from ensemble_search.data.exports.offsets import Offsets
+from ensemble_search.data.exports.offsets import from_either_unit, from_utf16
 from ensemble_search.data.exports.templates import BUILT_IN, slot
 from ensemble_search.data.json_nodes import Json
 from trainables.spans import Span
@@ -16,9 +16,8 @@ _MARKER = r'"(?:traits"\s*:\s*\[|entity"\s*:\s*"intent")'
 def find(bundle: Bundle) -> list[str]:
     if bundle.is_file:
         return bundle.documents(_MARKER, _is_wit_utterances)
-    roots = [root for root in bundle.roots(_UTTERANCES) if f"{root}app.json" in bundle]
-    apps = [root for root in bundle.roots(r"intents/[^/]+\.json") if f"{root}app.json" in bundle]
-    return sorted({*roots, *apps, *bundle.roots(r"utterances/utterances-[0-9]+\.json")})
+    apps = (root for root in bundle.roots(rf"{_UTTERANCES}|intents/[^/]+\.json") if f"{root}app.json" in bundle)
+    return sorted({*apps, *bundle.roots(r"utterances/utterances-[0-9]+\.json")})
 
 
 def _is_wit_utterances(file: Json) -> bool:
@@ -75,19 +74,18 @@ def _add_utterances(agent: Agent, file: Json) -> None:
             else:
                 agent.left_out["trait label"] += 1
         agent.left_out["trait label"] += len([*row["traits"]])
-        offsets = Offsets(text)
-        spans = [span for mark in marks for span in _spans(agent, mark, text, offsets, 0)]
+        spans = [span for mark in marks for span in _spans(agent, mark, text, 0)]
         agent.add_marked(row.place, intent or None, text, spans)
 
 
-def _spans(agent: Agent, mark: Json, text: str, offsets: Offsets, outer: int) -> Iterator[Span]:
+def _spans(agent: Agent, mark: Json, text: str, outer: int) -> Iterator[Span]:
     """Yield the spans of a mark and those inside it. Its `body` settles whether offsets count from `outer`."""
     entity, _, role = (mark["entity"] or mark["name"]).string.partition(":")
     start, end, body = mark["start"].integer, mark["end"].integer, mark["body"].string
     if not body:
-        start, end = offsets.from_either(outer + start, outer + end)
+        start, end = from_either_unit(text, outer + start, outer + end)
     else:
-        starts = (outer + start, start, offsets.from_utf16(start, end)[0])
+        starts = (outer + start, start, from_utf16(text, start, end)[0])
         found = next((each for each in starts if each >= outer and text.startswith(body, each)), None)
         if found is None and text.count(body, outer) != 1:
             agent.left_out["unplaced entity mark"] += 1
@@ -96,4 +94,4 @@ def _spans(agent: Agent, mark: Json, text: str, offsets: Offsets, outer: int) ->
         end = start + len(body)
     yield Span(start, end, entity, slot(entity, mark["role"].string or role).role)
     for inner in mark["entities"] or mark["subentities"]:
-        yield from _spans(agent, inner, text, offsets, start)
+        yield from _spans(agent, inner, text, start)

@@ -81,18 +81,13 @@ def _rasa(recognises: Test, items: Callable[[Source], Iterable[Item]], suffixes:
     return Reader(recognises, lambda source: rasa_assistant.complete(items(source), source), suffixes)
 
 
-def _refuse(reason: str, source: Source) -> NoReturn:
-    raise UserError(f"{source.name} {reason}")
-
-
-def _refused(recognises: Test, reason: str) -> Reader:
+def _refused(recognises: Test, reason: str, as_logs_too: bool = False) -> Reader:
     """Make the row of a format that is recognised only to be refused, with `reason`."""
-    return Reader(recognises, partial(_refuse, reason))
 
+    def refuse(source: Source) -> NoReturn:
+        raise UserError(f"{source.name} {reason}")
 
-def _binary(signature: bytes, reason: str) -> Reader:
-    """Make the row of a format that is refused as logs too."""
-    return Reader(_starts_with(signature), partial(_refuse, reason), texts=partial(_refuse, reason))
+    return Reader(recognises, refuse, texts=refuse if as_logs_too else None)
 
 
 def _starts_with(*signatures: bytes) -> Test:
@@ -138,16 +133,14 @@ READERS = (
     _tabular(lambda source: source.in_memory, json_records.read, (), unlabelled.from_memory),
     Reader(seq_files.recognises, seq_files.read),
     # Dialogflow's folders hold credentials, which the search for Rasa's files would open.
-    Reader(
-        lambda source: source.is_folder and (source.path / "agent.json").exists() and _is_export(source), _read_export
-    ),
+    Reader(lambda each: each.is_folder and (each.path / "agent.json").exists() and _is_export(each), _read_export),
     _rasa(rasa_project.recognises, rasa_project.items),
     Reader(bundle.is_zip, _read_export),
     _tabular(_starts_with(*workbook.SIGNATURES), workbook.read, (".xlsx", ".xlsm", ".xls")),
     _tabular(_starts_with(b"PAR1"), parquet.read, (".parquet",), unlabelled.from_parquet),
-    _binary(b"\x1f\x8b", "is compressed. Unpack it first."),
-    _binary(b"%PDF-", "is a PDF. Save the table as CSV or .xlsx."),
-    _binary(b"ARROW1", "is an Arrow file. Save the table as Parquet or CSV."),
+    _refused(_starts_with(b"\x1f\x8b"), "is compressed. Unpack it first.", as_logs_too=True),
+    _refused(_starts_with(b"%PDF-"), "is a PDF. Save the table as CSV or .xlsx.", as_logs_too=True),
+    _refused(_starts_with(b"ARROW1"), "is an Arrow file. Save the table as Parquet or CSV.", as_logs_too=True),
     _refused(lambda source: source.suffix == ".blob", reading.BLOB),
     _refused(snips.is_yaml, "is in Snips's YAML. Turn it into JSON with `snips-nlu generate-dataset`."),
     _refused(lambda source: source.suffix == ".qna", "holds questions and answers, not intents. Give the .lu file."),
