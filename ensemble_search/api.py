@@ -69,6 +69,6 @@ def retrain(run: StrPath, *, add: Data | None = None, unlabelled: Data | None = 
 def retrain_with_report(run: StrPath, **changes: Any) -> Searched:
     started = time.monotonic()
     from ensemble_search.pipeline import repeat_search
-    from ensemble_search.planning.remembered import local_run
+    from ensemble_search.run.finding import local_run
 
-    return repeat_search(local_run(run, "retrain"), changes, started)
+    return repeat_search(local_run(run), changes, started)

@@ -15,6 +15,7 @@ from ensemble_search.model.folder import read_manifest
 from ensemble_search.model.remote import local_model
 from ensemble_search.planning.remembered import keep_sample
 from ensemble_search.report.calibration import render
+from ensemble_search.run.finding import has_record
 from ensemble_search.run.folder import Run
 from ensemble_search.run.shipping import previous_of
 from ensemble_search.selection.intents.adapting import Goal
@@ -35,7 +36,7 @@ def write_calibrated(model: str, file: Path, options: ReadOptions, out: Path, go
         target = source.resolve() if out.resolve() == Path(model).resolve() else out.resolve()
         if source.resolve() in target.parents:
             raise UserError(f"--out {out} is inside the model {source}, which holds nothing else. Choose another.")
-        previous = previous_of(Run(target.parent), target) if (target.parent / "run.json").is_file() else None
+        previous = previous_of(Run(target.parent), target) if has_record(target.parent) else None
         if previous:
             locks.enter_context(Run.locked(target.parent))
         locks.enter_context(locked(target))

@@ -13,7 +13,8 @@ from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.data.sources import load_splits
 from ensemble_search.data.tables.own_format import records
 from ensemble_search.errors import UserError
-from ensemble_search.planning.remembered import files_of, is_run, next_rows
+from ensemble_search.planning.remembered import files_of, next_rows
+from ensemble_search.run.finding import is_run
 
 
 def write_converted(data: str, out: Path, options: ReadOptions) -> None:

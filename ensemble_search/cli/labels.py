@@ -6,12 +6,13 @@ from ensemble_search.cli.streams import show
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.errors import UserError
-from ensemble_search.planning.remembered import current_rows, local_run, relabel
+from ensemble_search.planning.remembered import current_rows, relabel
 from ensemble_search.run import labels
+from ensemble_search.run.finding import local_run
 
 
 def relabel_intent(given: str, old: str, new: str) -> None:
-    run = local_run(given, "relabel")
+    run = local_run(given)
     before = current_rows(run).train
     edit = relabel(run, old, new)
     batch, rename = next((each.batch, each.edit) for each in labels.history(run).entries if each.id == edit)
@@ -26,7 +27,7 @@ def relabel_intent(given: str, old: str, new: str) -> None:
 
 
 def forget_batch(given: str, named: str, undo: bool) -> None:
-    run = local_run(given, "forget")
+    run = local_run(given)
     batch = _find(labels.batches(run), named, given)
     labels.forget(run, batch.id, forgotten=not undo)
     state = "is in use again" if undo else "is forgotten. The same command with --undo brings it back"

@@ -11,6 +11,7 @@ from ensemble_search.model.classifier import load_model
 from ensemble_search.model.folder import find_model
 from ensemble_search.report.releases import render_check, render_explanation, render_status
 from ensemble_search.run import database, labels, releases
+from ensemble_search.run.finding import local_run
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.traffic.explanation import explain
 from ensemble_search.traffic.nearest import Nearest, index_of
@@ -44,8 +45,6 @@ def show_rollback(run: str) -> None:
 
 def show_status(run: str, as_json: bool) -> None:
     with _local(run) as folder:
-        if not database.exists(folder):
-            releases.require_run(folder)
         found = status(folder)
     show(json_line(found.model_dump(mode="json")) if as_json else render_status(found))
 
@@ -71,10 +70,7 @@ def show_explanation(run: str, text: str, as_json: bool) -> None:
 @contextmanager
 def _local(run: str) -> Iterator[Path]:
     """Give a run's folder, and turn a failure to read or write it into a `UserError`."""
-    location = locate(run)
-    if isinstance(location, Uri):
-        raise UserError(f"{location} is a URI, and this command needs a local run. Copy the run to this machine.")
     try:
-        yield location
+        yield local_run(run)
     except OSError as error:
-        raise UserError(f"{error.filename or location}: {error.strerror}. The live model is as it was.") from error
+        raise UserError(f"{error.filename or run}: {error.strerror}. The live model is as it was.") from error

@@ -28,11 +28,11 @@ from ensemble_search.planning.inputs import (
     with_descriptions,
     with_named_descriptions,
 )
-from ensemble_search.planning.settings import RETRAIN_FLAGS, Settings, StrPath, checked, without_secrets
+from ensemble_search.planning.settings import RETRAIN_FLAGS, Settings, checked, without_secrets
 from ensemble_search.progress import say
 from ensemble_search.run import copies, database, labels
-from ensemble_search.run.folder import RECORD, Run, is_our_record
-from ensemble_search.storage.uri import Uri, locate
+from ensemble_search.run.finding import has_record
+from ensemble_search.run.folder import Run
 from trainables.value import Frozen
 
 _FILES = ("data", "test", "validation", "unlabelled", "descriptions", "config", "factors")
@@ -194,27 +194,10 @@ def relabel(run: Path, old: str, new: str) -> int:
     return labels.add(run, [labels.Rename(old, new)], "relabel", f"{old} to {new}")[0]
 
 
-def is_run(folder: Path) -> bool:
-    """Tell whether a search, or the web page, has begun a run here."""
-    record = folder / RECORD
-    has_record = os.path.isfile(record) and is_our_record(record.read_bytes(), was_locked=False)  # noqa: PTH113
-    return has_record or database.exists(folder)
-
-
 def knows_its_rows(run: Path) -> bool:
     """Tell whether `current_rows` and `retrain` work for a run, as they do unless an earlier release wrote it."""
     with database.reading(run) as db:
-        return database.fact(db, "search") is not None or not (run / RECORD).is_file()
-
-
-def local_run(run: StrPath, command: str) -> Path:
-    """Refuse what is not a run in a local folder."""
-    location = locate(run)
-    if isinstance(location, Uri):
-        raise UserError(f"`{command}` needs a local run. Copy {location} to a folder, or search again with `run`.")
-    if not is_run(location):
-        raise UserError(f"{printable(str(location))} is not a run. Give the folder that a search wrote.")
-    return location
+        return database.fact(db, "search") is not None or not has_record(run)
 
 
 def _editor(run: Path) -> Editor:

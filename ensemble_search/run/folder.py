@@ -1,4 +1,4 @@
-"""A run's folder. No other module knows its layout, but for the names that a mirror of it needs."""
+"""A run's folder: its record, its report, and the jobs, vectors and encoders that its searches store."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from ensemble_search.errors import UserError
 from ensemble_search.model.export import require_replaceable
 from ensemble_search.progress import say
+from ensemble_search.run.finding import LOCK, RECORD, has_record
 from ensemble_search.run.jobs import GUESSES, LOGITS, MEMBER, TAG_LOGITS, Guessed, JobResult
 from ensemble_search.run.records import Completion, JobRef, RunRecord, TrialRecord
 from ensemble_search.storage import arrow, stored
@@ -25,8 +26,6 @@ from ensemble_search.storage.versions import possible_keys
 from trainables.arrays import Floats, Halves
 from trainables.tags import TagSet
 
-RECORD = "run.json"
-_LOCK = ".lock"
 MARKER = "done.json"
 _SUSPECTS = "suspects.csv"
 _VECTORS = "vectors.arrow"
@@ -60,8 +59,7 @@ class Run:
         if folder.exists() and not folder.is_dir():
             raise UserError(f"--out {folder} is a file. Give a folder for the run.")
         run = cls(folder)
-        record = (folder / RECORD).read_bytes() if (folder / RECORD).is_file() else None
-        if not is_our_record(record, was_locked=(folder / _LOCK).exists()):
+        if not has_record(folder):
             require_free(folder, {name for name in OWN_NAMES if (folder / name).exists()})
         folder.mkdir(parents=True, exist_ok=True)
         with locking(run.folder, folder):
@@ -208,7 +206,7 @@ class Run:
 @contextmanager
 def locking(folder: Path, out: Location) -> Iterator[None]:
     """Keep other processes out of the folder that holds the run `out`."""
-    lock = FileLock(folder / _LOCK, blocking=False)
+    lock = FileLock(folder / LOCK, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -217,11 +215,6 @@ def locking(folder: Path, out: Location) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def is_our_record(content: bytes | None, was_locked: bool) -> bool:
-    """Tell whether a folder's run.json is ours: it has a checksum or, whatever it holds, lies beside our lock."""
-    return content is not None and (b'"checksum"' in content or was_locked)
 
 
 def require_free(out: Location, taken: Collection[str]) -> None:

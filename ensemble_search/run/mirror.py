@@ -11,7 +11,8 @@ from ensemble_search.model.manifest import MANIFEST
 from ensemble_search.model.remote import files_of_model, finish_replacing, upload_model
 from ensemble_search.progress import say
 from ensemble_search.run.database import DATABASE, snapshot
-from ensemble_search.run.folder import MARKER, MODEL, RECORD, REPORT_NAMES, RESULTS, TOP_FILE, TRIALS
+from ensemble_search.run.finding import RECORD
+from ensemble_search.run.folder import MARKER, MODEL, REPORT_NAMES, RESULTS, TOP_FILE, TRIALS
 from ensemble_search.storage.files import digest, file_digest
 from ensemble_search.storage.outputs import edited_name, numbered_names
 from ensemble_search.storage.store import Store, in_parallel

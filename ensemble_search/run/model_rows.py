@@ -12,6 +12,7 @@ from ensemble_search.data.dataset import Pick
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Entity
 from ensemble_search.run.database import DATABASE
+from ensemble_search.run.finding import RECORD
 from ensemble_search.run.releases import release_folder
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import write_whole
@@ -83,7 +84,7 @@ def write_rows(run: Path, rows: ModelRows, *, released: bool = False) -> None:
     path = _of_release(run, rows.model) if released else run / _OF_LAST_SEARCH
     is_private = any(row.pick not in ("given", "description") for row in rows.rows)
     path.parent.mkdir(exist_ok=True)
-    write_whole(path, stored.dump(rows), like=run / (DATABASE if is_private else "run.json"))
+    write_whole(path, stored.dump(rows), like=run / (DATABASE if is_private else RECORD))
 
 
 def read_rows(run: Path, model_id: str) -> ModelRows | None:

@@ -20,6 +20,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.folder import read_manifest, verify
 from ensemble_search.model.manifest import MANIFEST
 from ensemble_search.progress import showing_as
+from ensemble_search.run.finding import is_run
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import file_digest, locked, replacing, write_whole
 from ensemble_search.storage.store import Store
@@ -91,18 +92,12 @@ def run_of(model: Location) -> Path | None:
         return None
     path = model.resolve()
     holder = path.parent.parent if path.parent.name == _RELEASES else path.parent
-    return next((folder for folder in (path, holder) if (folder / "run.json").is_file()), None)
-
-
-def require_run(run: Path) -> None:
-    if not os.path.isfile(run / "run.json"):  # noqa: PTH113, as Path.is_file raises for a name that is too long
-        raise UserError(f"{run} is not a run: it has no run.json. Give the folder that a search wrote.")
+    return next(filter(is_run, (path, holder)), None)
 
 
 @contextmanager
 def changing(run: Path) -> Iterator[History]:
     """Keep other commands from changing the run's releases during the block, which gets their list."""
-    require_run(run)
     (run / _RELEASES).mkdir(exist_ok=True)
     with locked(run / _HISTORY):
         yield read_history(run)

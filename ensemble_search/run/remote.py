@@ -12,9 +12,9 @@ from threading import Event, Thread
 from ensemble_search.errors import UserError, writing_to
 from ensemble_search.progress import say, showing_as
 from ensemble_search.run.database import DATABASE
-from ensemble_search.run.folder import MODEL, OWN_NAMES, RECORD, TOP_FILE, Run, is_our_record, locking, require_free
+from ensemble_search.run.finding import RECORD, is_our_record, local_run
+from ensemble_search.run.folder import MODEL, OWN_NAMES, TOP_FILE, Run, locking, require_free
 from ensemble_search.run.mirror import Mirror
-from ensemble_search.run.releases import require_run
 from ensemble_search.storage.files import content_key
 from ensemble_search.storage.lease import Lease
 from ensemble_search.storage.store import Store, StoreError
@@ -50,16 +50,14 @@ def open_for_search(location: Location) -> Iterator[Run]:
 def open_finished(location: Location) -> Iterator[Run]:
     """Open a run that a search wrote. That of a URI is a private copy, from which nothing goes back."""
     if not isinstance(location, Uri):
-        require_run(location)
-        with Run.locked(location) as run:
+        with Run.locked(local_run(location)) as run:
             yield run
         return
     store = Store(location)
     with TemporaryDirectory(prefix="ensemble-search-") as temporary, showing_as(Path(temporary), location):
         if store.is_file(RECORD):
             Mirror(store, Path(temporary)).download()
-        require_run(Path(temporary))
-        yield Run(Path(temporary))
+        yield Run(local_run(temporary))
 
 
 @contextmanager

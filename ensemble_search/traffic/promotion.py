@@ -47,7 +47,6 @@ def promote_first(run: Path) -> None:
 @contextmanager
 def _latest(run: Path) -> Iterator[tuple[Path, Manifest]]:
     """Give the latest model's folder and manifest. A search goes on meanwhile, but waits to replace that model."""
-    releases.require_run(run)
     with locked(run / "model"):
         folder = find_model(run)
         yield folder, verify(folder)

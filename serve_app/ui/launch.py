@@ -9,7 +9,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from ensemble_search.errors import UserError, writing_to
-from ensemble_search.planning.remembered import is_run
+from ensemble_search.run.finding import is_run
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.threads import SWITCH_SECONDS
 from serve_app.http.auth import TOKEN_VARIABLE, TokenCheck
