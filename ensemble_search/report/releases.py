@@ -7,11 +7,12 @@ from ensemble_search.evaluation import wording
 from ensemble_search.evaluation.wording import excerpt, percent, short_name
 from ensemble_search.report.comparison import gain_table
 from ensemble_search.report.table import section, table
+from ensemble_search.run.labels import Batch
 from ensemble_search.run.messages import Week
 from ensemble_search.run.releases import Release
 from ensemble_search.traffic.check import ChangedText, Check
 from ensemble_search.traffic.explanation import Explanation
-from ensemble_search.traffic.status import BatchStatus, Status, WeekStatus
+from ensemble_search.traffic.status import Status
 
 _TEXTS_SHOWN = 10
 _WEEKS_SHOWN = 12
@@ -73,19 +74,19 @@ def _release_row(release: Release, is_live: bool) -> list[str]:
     ]
 
 
-def _batch_row(batch: BatchStatus) -> list[str]:
+def _batch_row(batch: Batch) -> list[str]:
     note = "forgotten" if batch.forgotten else f"unused: given for {batch.other_data}" if batch.other_data else ""
-    return [str(batch.batch), f"{batch.date:%Y-%m-%d %H:%M}", batch.kind, f"{batch.labels:,}", batch.name, note]
+    return [str(batch.id), f"{batch.date:%Y-%m-%d %H:%M}", batch.kind, f"{batch.labels:,}", batch.name, note]
 
 
 def fallback_notes(weeks: Sequence[Week]) -> list[str]:
     """Tell a search's report what share of each week's messages the fallback answered, if it answered any."""
     served = [week for week in weeks if week.messages][-_WEEKS_SHOWN:]
-    shares = ", ".join(f"{percent(week.fallback / week.messages, 1)} from {week.week}" for week in served)
-    return [f"Handed on to the fallback, by week: {shares}."] if any(week.fallback for week in served) else []
+    shares = ", ".join(f"{percent(week.handed_on, 1)} from {week.week}" for week in served)
+    return [f"Handed on to the fallback, by week: {shares}."] if any(week.handed_on for week in served) else []
 
 
-def _week_row(week: WeekStatus) -> list[str]:
+def _week_row(week: Week) -> list[str]:
     right = f"{percent(week.served_rightly, 0)} of {week.judged:,}" if week.judged else "-"
     shares = percent(week.rejected, 1), percent(week.handed_on, 1)
     return [week.week, f"{week.messages:,}", right, *shares, f"{week.labels:,}"]

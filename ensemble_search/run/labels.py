@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
+from pydantic import ConfigDict, Field
+
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Description, Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, normalise_label
@@ -22,6 +24,7 @@ from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fa
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Span, Spans
 from trainables.text import clean
+from trainables.value import Frozen
 
 BatchKind = Literal["file", "sitting", "feedback", "llm", "relabel"]
 _MOST_FEEDBACK_MEGABYTES = 20
@@ -52,18 +55,21 @@ class Rename(NamedTuple):
 Edit = Label | Deletion | Rename | Description | EntityList | Values
 
 
-class Batch(NamedTuple):
-    id: int
-    time: float
-    """In seconds since 1970, like every time in the database."""
+class Batch(Frozen):
+    """Edits that were given together, as `status --json` lists them."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    id: int = Field(serialization_alias="batch")
+    date: datetime
     kind: BatchKind
     name: str
     labels: int
     """How many of its edits are not undone."""
     forgotten: bool
-    other_data: str | None = None
+    other_data: str | None
     """Set if it was given for another DATA than the run's present one, and so is not used."""
-    digest: str | None = None
+    digest: str | None = Field(exclude=True)
     """The hash of a file's rows."""
 
 
@@ -73,6 +79,7 @@ class Entry(NamedTuple):
     id: int
     batch: int
     time: float
+    """In seconds since 1970, like every time in the database."""
     edit: Edit
 
 
@@ -217,12 +224,12 @@ def batches(run: Path, data: str | None = None) -> list[Batch]:
     """List all batches, the oldest first."""
     with reading(run) as db:
         found = db.execute(
-            "SELECT id, time, kind, name,"
+            "SELECT id, round(time), kind, name,"
             " (SELECT count(DISTINCT body) FROM edits WHERE batch = batches.id AND NOT undone),"
             " forgotten, nullif(data, ?), digest FROM batches ORDER BY id",
             [data or fact(db, "data")],
         )
-        return [Batch(*row)._replace(forgotten=bool(row[5])) for row in found]
+        return [Batch(**dict(zip(Batch.model_fields, row, strict=True))) for row in found]
 
 
 def history(run: Path, data: str | None = None, after: int = 0, kind: BatchKind | None = None) -> History:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Pick
@@ -20,6 +20,7 @@ from ensemble_search.model.seen import text_hash
 from ensemble_search.run import copies, labels
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.text import clean
+from trainables.value import Frozen
 
 _DAY = 86_400
 _BYTES_BESIDE_TEXT = 60
@@ -59,18 +60,26 @@ class Traffic(NamedTuple):
     messages: int
 
 
-class Week(NamedTuple):
+class Week(Frozen):
+    """A week's traffic and labels. A share is None where there is nothing to count."""
+
     week: str
-    messages: int = 0
-    rejected: int = 0
-    fallback: int = 0
-    """How many of the messages the fallback answered."""
-    labels: int = 0
+    """Its Monday, in UTC."""
+    messages: int
+    rejected: float | None
+    handed_on: float | None
+    """The share that the fallback answered."""
+    served_rightly: float | None
+    """The share of the `judged` messages, which were drawn at random and then labelled."""
+    judged: int
+    labels: int
     """How many labels people gave, feedback included."""
-    judged: int = 0
-    """How many of the messages were drawn at random and then labelled."""
-    right: int = 0
-    """How many of those had been served rightly."""
+
+    @classmethod
+    def of(cls, week: str, counts: Counter[str]) -> Self:
+        wholes = {"rejected": counts["messages"], "handed_on": counts["messages"], "served_rightly": counts["judged"]}
+        shares = {name: counts[name] / whole if whole else None for name, whole in wholes.items()}
+        return cls(week=week, messages=counts["messages"], judged=counts["judged"], labels=counts["labels"], **shares)
 
 
 def append(run: Path, messages: Sequence[Message], patience: float = PATIENCE_SECONDS) -> None:
@@ -187,7 +196,7 @@ def weeks(run: Path) -> list[Week]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for week, intent, source, messages in traffic(run):
         counts[week].update(
-            messages=messages, rejected=messages * (not intent), fallback=messages * (source == "fallback")
+            messages=messages, rejected=messages * (not intent), handed_on=messages * (source == "fallback")
         )
     history, truths = labels.history(run), {}
     for _, _, when, edit in history.entries:
@@ -204,8 +213,8 @@ def weeks(run: Path) -> list[Week]:
 
     for key, week, answer in drawn:
         if key in truths:
-            counts[week].update(judged=1, right=int(present([answer]) == present(truths[key])))
-    return [Week(week, **counts[week]) for week in sorted(counts)]
+            counts[week].update(judged=1, served_rightly=int(present([answer]) == present(truths[key])))
+    return [Week.of(week, counts[week]) for week in sorted(counts)]
 
 
 def _keep_as_label(db: sqlite3.Connection, label: labels.Label, when: float) -> None:
