@@ -46,7 +46,7 @@ def show_rollback(run: str) -> None:
 def show_status(run: str, as_json: bool) -> None:
     with _local(run) as folder:
         found = status(folder)
-    show(json_line(found.model_dump(mode="json")) if as_json else render_status(found))
+    show(json_line(found.model_dump(mode="json", by_alias=True)) if as_json else render_status(found))
 
 
 def show_explanation(run: str, text: str, as_json: bool) -> None:

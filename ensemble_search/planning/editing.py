@@ -8,8 +8,9 @@ from itertools import groupby, repeat
 
 from ensemble_search.data.dataset import Dataset, Description, Pick, ReadOptions, Splits
 from ensemble_search.data.labels import NO_INTENT_LABEL, OUT_OF_SCOPE_LABEL, normalise_label, separate_intents
+from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.model.entities.kinds import Values
-from ensemble_search.run.labels import Deletion, Edit, History, Label, is_by_person, rank
+from ensemble_search.run.labels import Deletion, Edit, History, Label, rank
 from trainables.entity_lists.entity_list import EntityList, merge_lists
 from trainables.spans import Spans
 from trainables.text import normalise
@@ -112,7 +113,7 @@ class Editor:
             yield "blank"
         elif not rows and key in self._tested:
             yield "tested"
-        elif not is_by_person(label.pick) and not self._may_use(label.pick, key, intents or ()):
+        elif label.pick in UNCHECKED and not self._may_use(label.pick, key, intents or ()):
             yield "outranked"
         elif not rows:
             row = Row(label.text, intents or (), file, label.line, label.entities, label.template, label.pick)

@@ -28,7 +28,7 @@ _TABLES = (
     "edits (id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER, time REAL, kind TEXT, body TEXT, logged REAL,"
     " undone INTEGER DEFAULT 0)",
     "picks (hash BLOB PRIMARY KEY, pick TEXT, week TEXT, answer TEXT) WITHOUT ROWID",
-    "answers (question TEXT PRIMARY KEY, intent TEXT) WITHOUT ROWID",
+    "answers (question TEXT PRIMARY KEY) WITHOUT ROWID",
     "messages (id INTEGER PRIMARY KEY, time REAL, model TEXT, text TEXT, intent TEXT, confidence REAL, source TEXT,"
     " bytes_so_far INTEGER)",
     "traffic (week TEXT, intent TEXT, source TEXT, messages INTEGER, PRIMARY KEY (week, intent, source)) WITHOUT ROWID",

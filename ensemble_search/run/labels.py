@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
-from pydantic import ConfigDict, Field
+from pydantic import Field, TypeAdapter
 
 from ensemble_search.data import limits
 from ensemble_search.data.dataset import Description, Pick
@@ -22,7 +22,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.entities.kinds import Values
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.entity_lists.entity_list import EntityList
-from trainables.spans import Span, Spans
+from trainables.spans import Spans
 from trainables.text import clean
 from trainables.value import Frozen
 
@@ -53,12 +53,11 @@ class Rename(NamedTuple):
 
 
 Edit = Label | Deletion | Rename | Description | EntityList | Values
+_EDIT_READERS = {kind.__name__: TypeAdapter(kind) for kind in get_args(Edit)}
 
 
 class Batch(Frozen):
     """Edits that were given together, as `status --json` lists them."""
-
-    model_config = ConfigDict(serialize_by_alias=True)
 
     id: int = Field(serialization_alias="batch")
     date: datetime
@@ -143,10 +142,6 @@ class Memory:
 def rank(pick: Pick) -> int:
     """Order labels by trust: a person's, feedback, an LLM's. A label replaces an earlier one of no higher rank."""
     return {"description": 0, "llm": 1, "feedback": 2}.get(pick, 3)
-
-
-def is_by_person(pick: Pick) -> bool:
-    return rank(pick) == rank("given")
 
 
 def add(
@@ -242,19 +237,22 @@ def history(run: Path, data: str | None = None, after: int = 0, kind: BatchKind 
             [data or fact(db, "data"), after, *filter(None, [kind])],
         ).fetchall()
         names = dict(db.execute("SELECT id, name FROM batches"))
-    entries = [Entry(number, batch, when, _loaded(kind, body)) for number, batch, when, kind, body, _ in found]
+    entries = [
+        Entry(number, batch, when, _EDIT_READERS[name].validate_python(json.loads(body)))
+        for number, batch, when, name, body, _ in found
+    ]
     return History(entries, names, min((row[-1] for row in found if row[-1]), default=None))
 
 
-def keep_answers(run: Path, answers: Mapping[str, str | None]) -> None:
-    """Keep an LLM's paid answers, each under a hash of its question. None is the answer "none of these"."""
+def note_paid(run: Path, question: str) -> None:
+    """Note the hash of a question that an LLM has answered, so that it is not paid for twice."""
     with writing(run) as db:
-        db.executemany("REPLACE INTO answers VALUES (?, ?)", answers.items())
+        db.execute("REPLACE INTO answers (question) VALUES (?)", [question])
 
 
-def kept_answers(run: Path) -> dict[str, str | None]:
+def paid_questions(run: Path) -> list[str]:
     with reading(run) as db:
-        return dict(db.execute("SELECT question, intent FROM answers"))
+        return [question for (question,) in db.execute("SELECT question FROM answers")]
 
 
 def open_batch(db: sqlite3.Connection, kind: BatchKind, name: str = "", digest: str | None = None) -> int:
@@ -290,18 +288,6 @@ def _require_room_for_feedback(db: sqlite3.Connection) -> None:
 
 def _dumped(edit: Edit) -> str:
     return json.dumps(edit.model_dump() if isinstance(edit, EntityList | Values) else edit)
-
-
-def _loaded(kind: str, body: str) -> Edit:
-    fields = json.loads(body)
-    if kind == "Label":
-        text, intents, pick, entities, line, template = fields
-        spans = None if entities is None else tuple(Span(*span) for span in entities)
-        return Label(text, None if intents is None else tuple(intents), pick, spans, line, template)
-    if kind in ("EntityList", "Values"):
-        return (Values if kind == "Values" else EntityList).model_validate(fields)
-    edit: Edit = {"Deletion": Deletion, "Rename": Rename, "Description": Description}[kind](*fields)
-    return edit
 
 
 def _checked(edit: Edit) -> Edit:

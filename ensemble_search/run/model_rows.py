@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ensemble_search.data.dataset import Pick
+from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Entity
 from ensemble_search.run.database import DATABASE
@@ -52,7 +53,7 @@ class ModelRow(NamedTuple):
     @property
     def is_the_owners(self) -> bool:
         """Whether the run's owner gave this example its label."""
-        return self.pick not in ("llm", "feedback", "description")
+        return self.pick not in UNCHECKED
 
 
 class ModelRows(Frozen):

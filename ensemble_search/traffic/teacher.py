@@ -35,8 +35,6 @@ _DEFAULT_CALLS, _ROUNDS, _AT_ONCE = 1000, 4, 4
 _FAILURES_IN_A_ROW = 5
 _MOST_CHARACTERS = 4000
 _SHARE_OF_TIME_LIMIT = 0.5
-_NO_ANSWER = ""
-"""Kept for a call that was paid for, and named no option."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +60,10 @@ class Teacher:
         return cls(Endpoint.of(url, "--teacher"), model, calls or _DEFAULT_CALLS)
 
     def label(self, data: Data, runner: Runner) -> str:
-        """Have the logs labelled, as far as the calls last that these logs have not had yet. Say what came of it."""
+        """Have the logs labelled, with the calls that earlier searches of them have left. Say what came of it."""
         plan, excerpts = runner.plan, dict(zip(runner.plan.whole_logs, runner.plan.data.logs, strict=True))
-        whole = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
-        calls = _Calls(self, plan, runner.run, whole, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
+        logs_hash = content_key([self.model, data.unlabelled.logs.texts if data.unlabelled.logs else ()])
+        calls = _Calls(self, plan, runner.run, logs_hash, runner.budget.deadline(_SHARE_OF_TIME_LIMIT))
         waiting = list(filter(calls.is_new, excerpts))
         count = min(len(waiting), self.calls - calls.earlier)
         earlier = f" Earlier searches made {counted(calls.earlier, 'call')} for these logs." if calls.earlier else ""
@@ -123,13 +121,13 @@ def _questions(
 
 
 class _Calls:
-    """Makes one search's calls, and keeps their answers. Each is kept under its logs' hash and its question's."""
+    """Makes one search's calls. The run gets each answer as a label, and the hashes of its logs and its question."""
 
     def __init__(self, teacher: Teacher, plan: Plan, run: Run, logs_hash: str, deadline: float) -> None:
         self._teacher, self._run, self._logs_hash, self._deadline = teacher, run, logs_hash, deadline
         self.options = [Option(name, clip(plan.known.descriptions.get(name, ""))) for name in plan.data.rows.intents]
         self._options_hash = content_key([(each.intent, each.description) for each in self.options])
-        keys = [key.partition(" ") for key in labels.kept_answers(run.memory)]
+        keys = [key.partition(" ") for key in labels.paid_questions(run.memory)]
         self._paid = {question for *_, question in keys}
         self.earlier = sum(logs == logs_hash for logs, *_ in keys)
         self.made = 0
@@ -176,15 +174,15 @@ class _Calls:
             if error.lasting or is_dead or self._failures >= _FAILURES_IN_A_ROW:
                 self.stopped = str(error)
             if error.reason == "no_answer":
-                self._keep(text, _NO_ANSWER)
+                self._note_paid(text)
             return
         self._failures, self.answers[text] = 0, intent
         label = labels.Label(text, (intent or OUT_OF_SCOPE_LABEL,), "llm")
         labels.add(self._run.memory, [label], "llm", self._teacher.model)
-        self._keep(text, intent)
+        self._note_paid(text)
 
-    def _keep(self, text: str, answer: str | None) -> None:
-        labels.keep_answers(self._run.memory, {f"{self._logs_hash} {self._hash(text)}": answer})
+    def _note_paid(self, text: str) -> None:
+        labels.note_paid(self._run.memory, f"{self._logs_hash} {self._hash(text)}")
         self._run.on_change()
 
     def _hash(self, text: str) -> str:

@@ -152,7 +152,7 @@ def test_a_killed_search_loses_no_answer(flags, llm):
     words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", value)]
     command = [sys.executable, Path(__file__).parents[2] / "run_search.py", data, "--members", "tfidf", *words]
     with subprocess.Popen(list(map(str, command))) as process:
-        while len(labels.kept_answers(RUN)) < 6 and process.poll() is None:
+        while len(labels.paid_questions(RUN)) < 6 and process.poll() is None:
             time.sleep(0.05)
         process.kill()
     killed.set()
