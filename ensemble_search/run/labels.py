@@ -17,13 +17,14 @@ from ensemble_search.data import limits
 from ensemble_search.data.dataset import Description, Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, normalise_label
 from ensemble_search.data.messages import quote
+from ensemble_search.data.picks import UNCHECKED
 from ensemble_search.data.spans import cleaned_spans
 from ensemble_search.errors import UserError
 from ensemble_search.model.entities.kinds import Values
 from ensemble_search.run.database import PATIENCE_SECONDS, fact, reading, set_fact, writing
 from trainables.entity_lists.entity_list import EntityList
 from trainables.spans import Spans
-from trainables.text import clean
+from trainables.text import clean, normalise
 from trainables.value import Frozen
 
 BatchKind = Literal["file", "sitting", "feedback", "llm", "relabel"]
@@ -100,6 +101,24 @@ class History:
                 names = {old: edit.new if new == edit.old else new for old, new in names.items()}
                 names[edit.old] = edit.new
         return {old: new for old, new in names.items() if old != new}
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[Label, str]]:
+        """Give each normalised text the last of its most trusted labels, and the name of that label's batch."""
+        found: dict[str, tuple[Label, str]] = {}
+        for _, batch, _, edit in self.entries:
+            if isinstance(edit, Deletion):
+                found.pop(normalise(edit.text), None)
+            elif isinstance(edit, Label) and edit.intents is not None:
+                earlier = found.get(key := normalise(edit.text))
+                if earlier is None or rank(edit.pick) >= rank(earlier[0].pick):
+                    found[key] = edit, self.batch_names.get(batch, "")
+        return found
+
+    @property
+    def owners_labels(self) -> dict[str, Label]:
+        """Those of the `labels` that come from neither feedback nor an LLM."""
+        return {key: label for key, (label, _) in self.labels.items() if label.pick not in UNCHECKED}
 
 
 class FileBatch(NamedTuple):

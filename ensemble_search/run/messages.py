@@ -198,12 +198,11 @@ def weeks(run: Path) -> list[Week]:
         counts[week].update(
             messages=messages, rejected=messages * (not intent), handed_on=messages * (source == "fallback")
         )
-    history, truths = labels.history(run), {}
+    history = labels.history(run)
     for _, _, when, edit in history.entries:
         if isinstance(edit, labels.Label) and edit.pick != "llm":
             counts[_week(when // _DAY)]["labels"] += 1
-            if edit.intents is not None and edit.pick != "feedback":
-                truths[text_hash(edit.text)] = edit.intents
+    truths = {text_hash(label.text): label.intents or () for label in history.owners_labels.values()}
     with reading(run) as db:
         drawn = db.execute("SELECT hash, week, answer FROM picks WHERE week IS NOT NULL").fetchall()
 

@@ -19,7 +19,7 @@ def rows_of(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:
     """Give the rows that a model of this run was given, with its held-out answers, as far as the run has them."""
     rows, by_llm = _stored_or_worked_out(run, manifest), []
     with suppress(UserError):  # only the run's owner can read its database
-        by_llm = [row for row in kept_rows(labels.history(run)) if row.pick == "llm"]
+        by_llm = [row for row in kept_rows(labels.history(run), manifest) if row.pick == "llm"]
     known, learned = {normalise(row.text) for row in rows}, manifest.trained.has(row.text for row in by_llm)
     return (*rows, *(row for row in compress(by_llm, learned) if normalise(row.text) not in known))
 
@@ -28,24 +28,20 @@ def keep_cross_fitted(run: Path, manifest: Manifest, texts: Sequence[str], decis
     """Store a calibrated model's rows. Those of its sample have the answers of a calibration that did not see them."""
     answers = map(Answer, named(manifest, decision.guesses), decision.rejected.tolist())
     held_out = dict(compress(zip(map(normalise, texts), answers, strict=True), ~manifest.trained.has(texts)))
-    kept = (row._replace(held_out=held_out.get(normalise(row.text))) for row in kept_rows(labels.history(run)))
+    kept = kept_rows(labels.history(run), manifest)
+    sample = (row._replace(held_out=answer) for row in kept if (answer := held_out.get(normalise(row.text))))
     own = (row for row in rows_of(run, manifest) if normalise(row.text) not in held_out)
-    rows = (*own, *(row for row in kept if row.held_out))
-    write_rows(run, ModelRows(model=manifest.id, rows=rows), released=True)
+    write_rows(run, ModelRows(model=manifest.id, rows=(*own, *sample)), released=True)
 
 
-def kept_rows(history: labels.History) -> list[ModelRow]:
-    """List the texts that have a label in the run's database, each with the last of its most trusted ones."""
-    rows: dict[str, ModelRow] = {}
-    for _, batch, _, edit in history.entries:
-        if isinstance(edit, labels.Deletion):
-            rows.pop(normalise(edit.text), None)
-        elif isinstance(edit, labels.Label) and edit.intents is not None:
-            earlier = rows.get(key := normalise(edit.text))
-            if earlier is None or labels.rank(edit.pick) >= labels.rank(earlier.pick):
-                intents = tuple(sorted({*edit.intents} - {OUT_OF_SCOPE_LABEL}))
-                rows[key] = ModelRow(edit.text, intents, edit.pick, history.batch_names[batch])
-    return list(rows.values())
+def kept_rows(history: labels.History, manifest: Manifest) -> list[ModelRow]:
+    """List the texts that have a label in the run's database. An intent that the model lacks gets its present name."""
+    names = {old: new for old, new in history.renames.items() if old not in manifest.intents}
+    rows = []
+    for label, batch in history.labels.values():
+        intents = {names.get(intent, intent) for intent in label.intents or ()} - {OUT_OF_SCOPE_LABEL}
+        rows.append(ModelRow(label.text, tuple(sorted(intents)), label.pick, batch))
+    return rows
 
 
 def _stored_or_worked_out(run: Path, manifest: Manifest) -> tuple[ModelRow, ...]:

@@ -150,9 +150,9 @@ class Inbox:
         """Give the examples as they were last read, and the labels that people have given since."""
         if self._examples is not None:
             last = max((each.id for each in self._examples.history.entries[-1:]), default=0)
-            since = labels.history(self._run, after=last).entries
-            if all(isinstance(each.edit, labels.Label) for each in since):
-                return self._examples, _by_people(since)
+            since = labels.history(self._run, after=last)
+            if all(isinstance(each.edit, labels.Label) for each in since.entries):
+                return self._examples, since.owners_labels
         self._examples = self._workspace.examples()
         return self._examples, {}
 
@@ -187,7 +187,7 @@ class Inbox:
         classifier, texts = self._workspace.latest(), [each.text for each in shown]
         if self._suggestions is None or self._suggestions.classifier is not classifier:
             self._suggestions = Suggestions(classifier)
-        given = _by_people(examples.history.entries[-_MOST_TAUGHT:]) | fresh
+        given = labels.History(examples.history.entries[-_MOST_TAUGHT:]).owners_labels | fresh
         taught = {each.text: each.intents or () for each in islice(reversed(given.values()), _MOST_TAUGHT)}
         scores: defaultdict[str, float] = defaultdict(float)
         for name, score in self._suggestions.scores(texts, taught).items():
@@ -245,9 +245,3 @@ def _pick(
     groups = [{key: picked.get(key, each) for key, each in group.items()} for group in groups]
     is_all = not (from_file or logs.sampled) and len(picked) < count
     return _Picks(classifier.manifest.id, time.monotonic(), picked, groups, logged if is_all else None)
-
-
-def _by_people(entries: Iterable[labels.Entry]) -> dict[str, labels.Label]:
-    """Index the owner's labels among these edits by their normalised texts."""
-    given = (each.edit for each in entries if isinstance(each.edit, labels.Label))
-    return {normalise(each.text): each for each in given if each.intents is not None and each.pick not in UNCHECKED}

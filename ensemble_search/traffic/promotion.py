@@ -68,7 +68,8 @@ def _check(run: Path, manifest: Manifest, rows: Sequence[ModelRow]) -> Check:
     history, batches = labels.history(run), labels.batches(run)
     forgotten = {each.name for each in batches if each.forgotten}
     unused = {each.name for each in batches if each.other_data and not each.forgotten}
-    return Judge(Contender(old, earlier), latest, kept_rows(history), history.renames).check(forgotten, unused)
+    judge = Judge(Contender(old, earlier), latest, kept_rows(history, manifest), history.renames)
+    return judge.check(forgotten, unused)
 
 
 def _release(manifest: Manifest, rows: Sequence[ModelRow], forced: bool) -> releases.Release:

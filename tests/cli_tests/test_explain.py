@@ -45,6 +45,14 @@ def test_explain_says_why_a_text_was_rejected_and_who_labelled(run, capsys):
     assert "\x1b" not in call(capsys, "explain", run, "play \x1b[2J a song")[1]
 
 
+def test_explain_gives_an_llms_label_its_present_name(run, capsys):
+    labels.add(run, [labels.Label("spin a record", ("music",), "llm")], "llm")
+    call(capsys, "relabel", run, "music", "songs")
+    train(run)
+    nearest = json.loads(call(capsys, "explain", run, "spin a record", "--json")[1])["nearest"][0]
+    assert (nearest["pick"], nearest["intent"]) == ("llm", "songs")
+
+
 def test_explain_takes_a_uri_a_release_or_a_bare_model(run, tiny_model, capsys):
     train(run, add=TRAFFIC)
     for model, nearest in (run.as_uri(), "will it rain mate"), (releases.live_or_latest(run), "will it rain"):
