@@ -11,11 +11,12 @@ from ensemble_search.data.messages import counted, printable
 from ensemble_search.data.sources import read_logs
 from ensemble_search.errors import UserError
 from ensemble_search.model.classifier import Classifier
-from ensemble_search.planning.remembered import current_rows, knows_its_rows
+from ensemble_search.planning.remembered import knows_its_rows
 from ensemble_search.report.review import figures, render, spreadsheet
 from ensemble_search.run import database, messages, releases
 from ensemble_search.storage.uri import locate
-from ensemble_search.traffic.review import RANDOM_SHARE, Review, review, review_for_run
+from ensemble_search.traffic.examples import Examples
+from ensemble_search.traffic.review import RANDOM_SHARE, Review, review
 
 _TEXTS_PER_ROW = 4
 MOST_ROWS = MOST_TEXTS // _TEXTS_PER_ROW
@@ -32,10 +33,13 @@ def write_review(model: str, path: Path | None, out: Path, count: int, options: 
     if out.suffix.lower() != ".csv":
         raise UserError(f"--out is {shown}, but `review` writes CSV. Give a name that ends in .csv.")
     require_unedited(out, "review")
-    classifier, run = Classifier.load(model), _run_of(model)
+    classifier, run = Classifier.load(model), releases.run_of(locate(model))
+    if run and not database.is_writable(run):
+        run = None
     logs = read_logs(path, options) if path else _logged(run, model, count)
     if run and knows_its_rows(run):
-        result = review_for_run(classifier, logs, count, current_rows(run))
+        examples = Examples.of(run)
+        result = review(classifier, logs, count, examples.labelled, without_example=examples.without_example)
     else:  # a random text is worth less than a hard one, unless a run remembers that it is random
         result = review(classifier, logs, count, random_share=RANDOM_SHARE if run else 0)
     warn(result.warnings)
@@ -43,12 +47,6 @@ def write_review(model: str, path: Path | None, out: Path, count: int, options: 
     if run:
         messages.remember_picks(run, {row.text: row.pick for row in result.rows})
     show(json_line(figures(result)) if as_json else f"{render(result)}\n\n{_closing(result, run, out)}")
-
-
-def _run_of(model: str) -> Path | None:
-    """Find the run that MODEL is or lies in, if it is local and this user can write to it."""
-    run = releases.run_of(locate(model))
-    return run if run and database.is_writable(run) else None
 
 
 def _logged(run: Path | None, model: str, count: int) -> Logs:

@@ -292,6 +292,11 @@ def insert(db: sqlite3.Connection, batch: int, edits: Iterable[Edit], logged: fl
     return [db.execute(statement, [batch, now, type(e).__name__, _dumped(e), logged]).lastrowid or 0 for e in edits]
 
 
+def delete_logged_before(db: sqlite3.Connection, when: float) -> None:
+    if db.execute("DELETE FROM edits WHERE logged < ?", [when]).rowcount:
+        _count_change(db)
+
+
 def _count_change(db: sqlite3.Connection) -> None:
     set_fact(db, "revision", (fact(db, "revision") or 0) + 1)
 

@@ -248,7 +248,7 @@ def _drop_oldest(db: sqlite3.Connection, most: int) -> int:
         [cutoff, excess, ids.start + most],
     ).fetchone()
     dropped = db.execute("DELETE FROM messages WHERE id < ?", [first[0] if first else ids.stop]).rowcount
-    db.execute("DELETE FROM edits WHERE logged < ?", [max(cutoff, first[1]) if first and dropped else cutoff])
+    labels.delete_logged_before(db, max(cutoff, first[1]) if first and dropped else cutoff)
     return dropped
 
 

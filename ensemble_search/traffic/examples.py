@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -47,12 +48,13 @@ class Examples:
     test_texts: Sequence[str]
     history: labels.History
     report: Mapping[str, Any]
-    """What report.json holds. Empty before the first search."""
+    """What report.json holds. Empty before the first search, or if it is damaged."""
 
     @classmethod
     def of(cls, run: Path) -> Self:
-        history, splits = labels.history(run), current_rows(run)
-        report = json.loads((run / "report.json").read_bytes()) if (run / "report.json").is_file() else {}
+        history, splits, report = labels.history(run), current_rows(run), {}
+        with suppress(OSError, ValueError):
+            report = json.loads((run / "report.json").read_bytes())
         return cls(known_rows(splits), splits.test.texts if splits.test else (), history, report)
 
     @cached_property

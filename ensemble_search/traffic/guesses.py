@@ -34,7 +34,7 @@ class LogGuesses:
 def guess(classifier: Classifier, texts: Sequence[str]) -> LogGuesses:
     """Run the model on the texts, and embed them with its narrowest encoder, or else by their n-grams."""
     manifest, objective = classifier.manifest, classifier.manifest.policy.objective
-    encoder = min(manifest.encoders, key=classifier.encoders.width, default=None)
+    encoder = narrowest_encoder(classifier)
     suggested, columns, vectors = [], [], []
     for start in range(0, len(texts), _TEXTS_PER_PASS):
         some = excerpt_texts(classifier, texts[start : start + _TEXTS_PER_PASS])
@@ -49,6 +49,10 @@ def guess(classifier: Classifier, texts: Sequence[str]) -> LogGuesses:
     joined = np.concatenate(vectors) if encoder else _ngram_vectors(texts)
     # What all the texts of one bot have in common tells none from another.
     return LogGuesses(suggested, confidence, familiarity, margin, rejected, unit(joined - joined.mean(axis=0)))
+
+
+def narrowest_encoder(classifier: Classifier) -> str | None:
+    return min(classifier.manifest.encoders, key=classifier.encoders.width, default=None)
 
 
 def _lead_over_runner_up(objective: Objective, decision: Decision) -> Floats:

@@ -11,6 +11,7 @@ from ensemble_search.data.dataset import Pick
 from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.run.model_rows import ModelRow
+from ensemble_search.traffic.guesses import narrowest_encoder
 from ensemble_search.traffic.held_out import rows_of
 from trainables.arrays import Floats
 from trainables.encoders.pooling import unit
@@ -96,10 +97,6 @@ def embed(classifier: Classifier, texts: Sequence[str]) -> list[Floats]:
             vectors.extend(classifier.encoders.embed(encoder, texts[start : start + _TEXTS_PER_TURN]))
             classifier.encoders.forget()
     return vectors
-
-
-def narrowest_encoder(classifier: Classifier) -> str | None:
-    return min(classifier.manifest.encoders, key=classifier.encoders.width, default=None)
 
 
 def _hashed_ngrams(text: str) -> Floats:

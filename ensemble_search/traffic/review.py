@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble_search.data.dataset import Pick, Splits
+from ensemble_search.data.dataset import Pick
 from ensemble_search.data.languages import unexpected_language_warnings
 from ensemble_search.data.logs import Logs
-from ensemble_search.data.picks import UNCHECKED, picked
-from ensemble_search.data.splits import known_rows
 from ensemble_search.evaluation.search.drift import Drift, measure_drift
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.seen import SeenTexts, hashed
@@ -52,15 +50,6 @@ class Review:
     rejected: float | None
     """The share of the log's lines that the model rejects. None if it never rejects."""
     warnings: list[str]
-
-
-def review_for_run(classifier: Classifier, logs: Logs, count: int, rows: Splits) -> Review:
-    """Review logs for a run with these rows. A text that only feedback or an LLM has labelled may still be picked."""
-    known = known_rows(rows)
-    checked = np.flatnonzero(~picked(known, UNCHECKED)).tolist()
-    labelled = [*(known.texts[row] for row in checked), *(rows.test.texts if rows.test else ())]
-    shown = {name for row in checked for name in (known.row_intents[row] if known.row_intents else [known.labels[row]])}
-    return review(classifier, logs, count, labelled, without_example=set(known.known_intents) - shown)
 
 
 def review(

@@ -1,6 +1,7 @@
 """The page's routes and guards, without a browser. The utterances are model-written."""
 
 import re
+import time
 from html import unescape
 
 import pytest
@@ -244,6 +245,18 @@ def test_a_retraining_can_be_stopped(client, run):
     post(client, "/retrain/stop")
     wait_for(lambda: not retraining.progress(run).running, "the retraining to stop")
     assert "stopped before its end" in client.get("/releases").text
+
+
+def test_the_page_does_without_a_damaged_report(run, client):
+    (run / "report.json").write_text("{")
+    assert "not tested" in client.get("/intents").text
+
+
+def test_an_llms_label_leaves_the_page_when_its_message_expires(run, client):
+    messages.append(run, [messages.Message(time.time() - 3600, "", "a private remark", "greet", source="fallback")])
+    assert "a private remark" in client.get("/intent?name=greet").text
+    messages.set_retention(run, messages.Retention(days=0.01))
+    assert "a private remark" not in client.get("/intent?name=greet").text
 
 
 def test_a_failed_retraining_says_why_to_a_later_server(tmp_path):
