@@ -3,26 +3,16 @@
 import shlex
 
 from ensemble_search.cli.streams import show
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote, some
 from ensemble_search.errors import UserError
-from ensemble_search.planning.remembered import current_rows, relabel
+from ensemble_search.planning.remembered import relabel
 from ensemble_search.run import labels
 from ensemble_search.run.finding import local_run
 
 
 def relabel_intent(given: str, old: str, new: str) -> None:
-    run = local_run(given)
-    before = current_rows(run).train
-    edit = relabel(run, old, new)
-    batch, rename = next((each.batch, each.edit) for each in labels.history(run).entries if each.id == edit)
-    assert isinstance(rename, labels.Rename)
-    if rename.new == OUT_OF_SCOPE_LABEL:
-        done = "is out of scope"
-    else:
-        is_merge = rename.new in {*before.intents, *before.descriptions}
-        done = f"is {'merged into' if is_merge else 'renamed as'} {quote(rename.new)}"
-    show(f"{quote(rename.old)} {done}, in all past and future rows. That is batch {batch}, which `forget` takes back.")
+    entry, outcome = relabel(local_run(given), old, new)
+    show(f"{outcome}, in all past and future rows. That is batch {entry.batch}, which `forget` takes back.")
     _show_next(given)
 
 

@@ -174,8 +174,8 @@ def keep_sample(run: Path, rows: Dataset, oos_label: str | None) -> None:
             labels.add_files(db, [batch])
 
 
-def relabel(run: Path, old: str, new: str) -> int:
-    """Rename, merge or retire an intent in all past and future rows. Give the id of the edit."""
+def relabel(run: Path, old: str, new: str) -> tuple[labels.Entry, str]:
+    """Rename, merge or retire an intent in all past and future rows. Give the stored edit, and what it does."""
     editor, renames = _editor(run), labels.history(run).renames
     old, new = labels.intent_name(old), labels.intent_name(new)
     new = OUT_OF_SCOPE_LABEL if new == editor.oos_label else new
@@ -191,7 +191,10 @@ def relabel(run: Path, old: str, new: str) -> int:
             f"{quote(new)} was relabelled as {quote(renames[new])}, and means that wherever it is read. Choose another "
             "name, or first `forget` that batch."
         )
-    return labels.add(run, [labels.Rename(old, new)], "relabel", f"{old} to {new}")[0]
+    (edit,) = labels.add(run, [labels.Rename(old, new)], "relabel", f"{old} to {new}")
+    done = f"{'merged into' if new in editor.intents else 'renamed as'} {quote(new)}"
+    outcome = f"{quote(old)} is {'out of scope' if new == OUT_OF_SCOPE_LABEL else done}"
+    return labels.history(run, after=edit - 1).entries[0], outcome
 
 
 def knows_its_rows(run: Path) -> bool:

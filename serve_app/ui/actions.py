@@ -13,7 +13,6 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from ensemble_search.data.dataset import Description
-from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.data.messages import counted, printable, quote
 from ensemble_search.errors import UserError
 from ensemble_search.planning.remembered import add_file, relabel, set_multi_label
@@ -94,11 +93,8 @@ def describe(request: Request, intent: Text, description: Text) -> Reply:
 
 @router.post("/intents/relabel")
 def relabel_intent(request: Request, intent: Text, to: Text) -> Reply:
-    workspace, new = workspace_of(request), labels.intent_name(to)
-    verb = "Merged {} into {}." if new in workspace.examples().descriptions else "Renamed {} to {}."
-    edit = relabel(workspace.run, intent, new)
-    message = f"Retired {intent}." if new == OUT_OF_SCOPE_LABEL else verb.format(intent, new)
-    return {"message": message, "edit": f"{edit}-{edit}", "go": "/intents"}
+    entry, outcome = relabel(workspace_of(request).run, intent, to)
+    return {"message": f"{outcome}.", "edit": f"{entry.id}-{entry.id}", "go": "/intents"}
 
 
 @router.post("/start")

@@ -83,7 +83,7 @@ def test_a_week_of_labelling_retraining_and_releasing(browser, run):
 
         person.open("/intent?name=thanks")
         person.fill("#to", f"greet{Keys.ENTER}")
-        assert person.texts("#notice span") == ["Merged thanks into greet."]
+        assert person.texts("#notice span") == ["'thanks' is merged into 'greet'."]
 
         retrain(person)
         person.click("#promote")
