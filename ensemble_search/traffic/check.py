@@ -1,6 +1,7 @@
 """The check before a model goes live: the latest against the live one, with no text given its own label."""
 
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +17,9 @@ from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.evaluation.statistics import Gain
 from ensemble_search.evaluation.wording import excerpt, listed, wins
 from ensemble_search.model.classifier import Classifier, decide
-from ensemble_search.model.policy import log_odds
 from ensemble_search.run.model_rows import Answer, ModelRow
 from ensemble_search.traffic.held_out import held_out_answers, members_answers
-from trainables.arrays import Flags, Floats
+from ensemble_search.traffic.label_fit import agree_among_themselves, look_shifted
 from trainables.objective import Marks
 from trainables.text import normalise
 from trainables.value import Frozen
@@ -30,18 +30,13 @@ _MOST_PREDICTED = 2000
 _LEAST_FALL = 0.01
 """On many rows, a fall can be beyond chance and yet too small to matter."""
 _MOST_NEWLY_REJECTED, _MOST_REJECTED_FOR_TRAFFIC = 0.15, 0.3
+"""By how much rejecting may lower the share of rows that is served rightly: without labelled traffic, and with it."""
 _MOST_UNLEARNED, _LEAST_UNLEARNED_ROWS = 0.05, 3
 _LEAST_ROWS_OF_FILE = 12
+"""A file with fewer new labels, or fewer entities, is not judged by itself."""
 _LEAST_MARKED = 0.2
 _FALL_OF_SWAPPED = 0.25
 """Two swapped intents agree among themselves too, but cost at least this share of a small bot's earlier rows."""
-_LEAST_FIT, _FIT_OF_RIVALS = 0.8, 0.4
-"""True labels fit better than when swapped in nearly every pair of rows, and shifted ones in half.
-
-The bar is lowered by the second over the number of intents: with few, a hard text's rival is often the other label.
-"""
-_FEW_INTENTS, _SURE, _MOST_SURE_MISTAKES = 15, 0.9, 0.2
-"""With more intents, a mistake's true label is among the model's next guesses, and so fits well enough."""
 
 
 class ChangedText(Frozen):
@@ -93,13 +88,21 @@ class _Pair(NamedTuple):
     new: Answer
 
 
+class _Answered(NamedTuple):
+    """A labelled row, and the intents that each model gives it."""
+
+    row: ModelRow
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+
 class Judge:
-    """Holds both models' rows by their normalised texts, with every intent under its present name."""
+    """Compares two models, with their rows by normalised text, and every intent under its present name."""
 
     def __init__(
         self, live: Contender, latest: Contender, kept: Sequence[ModelRow], renames: Mapping[str, str]
     ) -> None:
-        """Some of the labels that the run has `kept` may be new to both models."""
+        """`kept` are the labels in the run's database, some of which may be new to both models."""
         self._live, self._latest = live, latest
         self._old, self._new = live.classifier.manifest, latest.classifier.manifest
         spellings = zip(self._old.intents, respell(self._old.intents, self._new.intents), strict=True)
@@ -110,35 +113,25 @@ class Judge:
         self._now = self._kept | self._given
         self._dropped = {key: row for key, row in self._earlier.items() if key not in self._given}
         self._known = set(self._label(self._old.intents))
+        """The live model's intents."""
 
     def check(self, forgotten: Collection[str] = (), unused: Collection[str] = ()) -> Check:
         """Judge the latest model. The batches named in `forgotten` were meant to go, and those in `unused` were not."""
-        traffic = [pair for pair in self._pairs if pair.row.pick in TRAFFIC]
-        shared = [pair for pair in self._pairs if self._was_given_to_both(pair)]
-        served = [(pair, pair.old.served, pair.new.served) for pair in traffic]
-        guessed = [(pair, pair.old.guess, pair.new.guess) for pair in shared]
-        on_traffic, on_shared, entities = _gain(served), _gain(guessed), self._entity_gain()
+        traffic = [_Answered(row, old.served, new.served) for row, old, new in self._pairs if row.pick in TRAFFIC]
+        shared = [_Answered(row, old.guess, new.guess) for row, old, new in self._shared]
+        on_traffic, on_shared, entities = _gain(traffic), _gain(shared), self._entity_gain()
         unlearned, earlier = self._unlearned(forgotten)
 
-        reasons = self._losses() + self._left_behind(unused)
-        for what, gain in {"labelled traffic": on_traffic, "the rows that both were given": on_shared}.items():
-            if gain and _is_worse(gain):
-                reasons.append(f"It is worse on {what}: it {wins(gain)}, which chance would hardly explain.")
-        if entities and _is_worse(entities):
-            reasons.append(f"It is worse at entities: it {wins(entities)}, which chance would hardly explain.")
+        gains = {"on labelled traffic": on_traffic, "on the rows that both were given": on_shared}
+        reasons = self._losses() + self._left_behind(unused) + _clear_falls(gains | {"at entities": entities})
         if entities and entities.value < -_LEAST_FALL:
             reasons += self._mismarked_files()
-        # On rows that are all in scope, any rejecting is a loss. Only traffic can show that much of it is worth while.
-        with_rejection = _gain([(pair, pair.old.served, pair.new.served) for pair in shared])
-        is_worth_while = on_traffic and on_traffic.clear and on_traffic.value > 0
-        most = _MOST_REJECTED_FOR_TRAFFIC if traffic else _MOST_NEWLY_REJECTED
-        if not reasons and not is_worth_while and with_rejection and _is_worse(with_rejection, most):
-            reasons.append(f"It rejects too much: with rejection included, it {wins(with_rejection)}.")
+        reasons = reasons or self._excess_rejections(on_traffic)
         if len(unlearned) >= max(_LEAST_UNLEARNED_ROWS, _MOST_UNLEARNED * earlier):
             reasons.append(f"It has unlearned {len(unlearned):,} of {counted(earlier, 'earlier row')}.")
         reasons += self._shifted_files(is_intact=not on_shared or on_shared.value > -_FALL_OF_SWAPPED)
 
-        judged = served + [each for each in guessed if each[0].row.pick not in TRAFFIC]
+        judged = traffic + [each for each in shared if each.row.pick not in TRAFFIC]
         return Check(
             live=self._old.id,
             latest=self._new.id,
@@ -147,10 +140,19 @@ class Judge:
             traffic=on_traffic,
             shared=on_shared if len(self._known) > 1 or self._separates else None,
             entities=entities,
-            broken=tuple(_changed(pair.row, old, new) for pair, old, new in judged if old == pair.row.intents != new),
-            fixed=tuple(_changed(pair.row, old, new) for pair, old, new in judged if new == pair.row.intents != old),
+            broken=tuple(_changed(row, old, new) for row, old, new in judged if old == row.intents != new),
+            fixed=tuple(_changed(row, old, new) for row, old, new in judged if new == row.intents != old),
             unlearned=tuple(unlearned),
         )
+
+    def _excess_rejections(self, on_traffic: Gain | None) -> list[str]:
+        """On rows that are all in scope, any rejecting is a loss. Only a gain on traffic justifies much of it."""
+        if on_traffic and on_traffic.clear and on_traffic.value > 0:
+            return []
+        gain = _gain([_Answered(row, old.served, new.served) for row, old, new in self._shared])
+        if gain and _is_worse(gain, _MOST_REJECTED_FOR_TRAFFIC if on_traffic else _MOST_NEWLY_REJECTED):
+            return [f"It rejects too much: with rejection included, it {wins(gain)}."]
+        return []
 
     def _losses(self) -> list[str]:
         intents = sorted(self._known.difference(self._label(self._new.intents)))
@@ -181,14 +183,15 @@ class Judge:
         answered = zip(rows, old, new, strict=True)
         return [_Pair(row, self._renamed(was), self._renamed(now)) for row, was, now in answered if was and now]
 
-    def _was_given_to_both(self, pair: _Pair) -> bool:
-        """Tell whether a row is in scope, and has kept its label. One that a new intent draws away is left out.
+    @cached_property
+    def _shared(self) -> list[_Pair]:
+        """The rows in scope that both models were given with the same label, but for those that a new intent draws.
 
         Any new intent does that to some rows. If it takes many, they count as unlearned.
         """
-        earlier, row = self._earlier.get(normalise(pair.row.text)), pair.row
-        is_same = earlier is not None and earlier.intents == row.intents != ()
-        return is_same and row.pick in _JUDGING and self._known.issuperset(pair.new.guess)
+        earlier = {key: row.intents for key, row in self._earlier.items() if row.intents}
+        same = (pair for pair in self._pairs if earlier.get(normalise(pair.row.text)) == pair.row.intents)
+        return [pair for pair in same if pair.row.pick in _JUDGING and self._known.issuperset(pair.new.guess)]
 
     def _entity_gain(self) -> Gain | None:
         """Compare the F1 of the types that both find, on the rows whose marks have not been changed."""
@@ -213,7 +216,7 @@ class Judge:
         A row that the live model got wrong when it was held out is not tried, as its label may have been at fault.
         """
         meant = {key for key, row in self._dropped.items() if row.file in forgotten}
-        rows = _sample([row for key, row in self._earlier.items() if key not in meant and self._is_credible(row)])
+        rows = _sample([row for key, row in self._earlier.items() if key not in meant and _is_credible(row)])
         unlearned = []
         for row, answer in zip(rows, members_answers(self._latest.classifier, [r.text for r in rows]), strict=True):
             answer, now = self._renamed(answer), self._given.get(normalise(row.text), row)
@@ -234,11 +237,6 @@ class Judge:
             gone.intersection_update(earlier.held_out.entities)
         return sorted({entity for *_, entity in gone if entity in self._new.entity_types})
 
-    def _is_credible(self, row: ModelRow) -> bool:
-        answer = row.held_out and self._renamed(row.held_out)
-        is_right = answer is None or (answer.guess if row.intents else answer.served) == row.intents
-        return is_right and row.is_the_owners
-
     def _shifted_files(self, is_intact: bool) -> list[str]:
         """Find the files whose new labels have little to do with their texts. Such labels cannot judge a model.
 
@@ -253,23 +251,15 @@ class Judge:
             f"The new labels of {file or 'the data'} hardly fit their texts, as if they had been shifted."
             for file, rows in files.items()
             if len(rows) >= _LEAST_ROWS_OF_FILE
-            and not (is_intact and self._agree_among_themselves(rows))
+            and not (is_intact and agree_among_themselves(rows))
             and self._look_shifted(_sample(rows))
         ]
 
     def _look_shifted(self, rows: Sequence[ModelRow]) -> bool:
-        """Tell whether the labels fit their texts badly, unless the rows look like a list of the live model's mistakes.
-
-        It agrees with hardly any of those, where chance would make it agree with some, and is sure of few.
-        """
         probabilities = decide(self._live.classifier, [row.text for row in rows]).probabilities
         columns = [set(self._label([intent])) for intent in self._old.intents]
         labelled = np.array([[bool(names) and names <= set(row.intents) for names in columns] for row in rows])
-        agrees, intents = labelled[np.arange(len(rows)), probabilities.argmax(axis=1)], len(self._known)
-        is_sure = probabilities.max(axis=1) > _SURE
-        if intents <= _FEW_INTENTS and agrees.mean() < 1 / (4 * intents) and is_sure.mean() < _MOST_SURE_MISTAKES:
-            return False
-        return _fit(probabilities, labelled) < _LEAST_FIT - _FIT_OF_RIVALS / intents
+        return look_shifted(probabilities, labelled, len(self._known))
 
     def _mismarked_files(self) -> list[str]:
         """Find the files whose new rows mark few of the entities that the live model finds in them."""
@@ -287,14 +277,12 @@ class Judge:
             if len(marked) >= _LEAST_ROWS_OF_FILE and sum(marked) < _LEAST_MARKED * len(marked)
         ]
 
-    def _agree_among_themselves(self, rows: Sequence[ModelRow]) -> bool:
-        """Tell whether the latest model gets most of these rows right when they are held out, well beyond chance."""
-        right = [self._renamed(row.held_out).guess == row.intents for row in rows if row.held_out]
-        chance = sum((count / len(rows)) ** 2 for count in Counter(row.intents for row in rows).values())
-        return bool(right) and sum(right) / len(right) >= (1 + chance) / 2
-
     def _by_text(self, rows: Iterable[ModelRow]) -> dict[str, ModelRow]:
-        return {normalise(row.text): row._replace(intents=self._label(row.intents)) for row in rows}
+        found = {}
+        for row in rows:
+            held_out = row.held_out and self._renamed(row.held_out)
+            found[normalise(row.text)] = row._replace(intents=self._label(row.intents), held_out=held_out)
+        return found
 
     def _label(self, intents: Iterable[str]) -> tuple[str, ...]:
         """Give intents their present names, and drop the retired ones."""
@@ -306,18 +294,20 @@ class Judge:
         return answer._replace(guess=self._label(answer.guess) or answer.guess)
 
 
-def _fit(probabilities: Floats, labelled: Flags) -> float:
-    """Find in what share of the pairs of rows their own labels are likelier than each other's."""
-    # (texts, labels): how much more a text likes its own label than each other row's
-    liking = log_odds(probabilities) @ (labelled / labelled.sum(axis=1, keepdims=True).clip(min=1)).T
-    lead = liking.diagonal()[:, None] - liking
-    leads = (lead + lead.T)[np.abs(lead + lead.T) > 1e-6]
-    return float((leads > 0).mean()) if len(leads) else 1.0
+def _is_credible(row: ModelRow) -> bool:
+    """Tell whether a label is the owner's, and its model agreed with it if it was held out."""
+    answer = row.held_out
+    return row.is_the_owners and (answer is None or (answer.guess if row.intents else answer.served) == row.intents)
 
 
-def _gain(answers: Sequence[tuple[_Pair, tuple[str, ...], tuple[str, ...]]]) -> Gain | None:
-    right = np.array([(old == pair.row.intents, new == pair.row.intents) for pair, old, new in answers], dtype=bool)
-    return Gain.of(*right.T) if answers else None
+def _gain(answered: Sequence[_Answered]) -> Gain | None:
+    right = np.array([(old == row.intents, new == row.intents) for row, old, new in answered], dtype=bool)
+    return Gain.of(*right.T) if answered else None
+
+
+def _clear_falls(gains: Mapping[str, Gain | None]) -> list[str]:
+    falls = {what: gain for what, gain in gains.items() if gain and _is_worse(gain)}
+    return [f"It is worse {what}: it {wins(gain)}, which chance would hardly explain." for what, gain in falls.items()]
 
 
 def _is_worse(gain: Gain, least: float = _LEAST_FALL) -> bool:
@@ -339,4 +329,4 @@ def _basis(traffic: int, shared: int, entities: Gain | None) -> str:
 
 
 def _sample(rows: Sequence[ModelRow]) -> Sequence[ModelRow]:
-    return rows[:: -(-len(rows) // _MOST_PREDICTED) or 1]
+    return rows[:: math.ceil(len(rows) / _MOST_PREDICTED) or 1]

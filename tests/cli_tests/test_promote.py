@@ -156,6 +156,14 @@ def test_a_small_bot_may_add_a_file_of_its_mistakes(run):
     assert promotion.check(run).accepted
 
 
+def test_with_two_intents_a_shift_that_leaves_many_labels_right_is_refused(tmp_path):
+    run, week = tmp_path / "run", toy.rows(INTENTS[:2], [" tonight", " mate"])
+    train(run, toy.rows(INTENTS[:2]))
+    promotion.promote(run)
+    train(run, add=shifted(week, 2))
+    assert "week0.csv hardly fit" in promotion.check(run).reasons[-1]
+
+
 def test_labels_are_not_lost_by_renaming_the_data(run, capsys):
     train(run, add=TRAFFIC)
     promotion.promote(run)
