@@ -26,7 +26,7 @@ _DAY = 86_400
 _BYTES_BESIDE_TEXT = 60
 _FALLBACK_LABELS_A_WEEK = 5_000
 _DRAWS_PER_TEXT = 5
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE, _DRAWN_AT_ONCE = 20_000, 1000
 
 
 class Message(NamedTuple):
@@ -169,16 +169,17 @@ def sample(run: Path, most: int = MOST_TEXTS) -> Logs:
     """Give up to `most` distinct texts with their counts. Those of a long log are estimated from a random sample."""
     with reading(run) as db:
         ids = _ids(db)
-        drawn = sorted(random.Random(0).sample(ids, min(len(ids), most * _DRAWS_PER_TEXT)))
-        found = db.execute("SELECT text FROM messages WHERE id IN (SELECT value FROM json_each(?))", [str(drawn)])
-        texts = [text for (text,) in found]
+    drawn, texts = sorted(random.Random(0).sample(ids, min(len(ids), most * _DRAWS_PER_TEXT))), []
+    query = "SELECT text FROM messages WHERE id IN (SELECT value FROM json_each(?))"
+    for start in range(0, len(drawn), _DRAWN_AT_ONCE):
+        with reading(run) as db:  # in parts, since a label that is being stored waits for each
+            texts += [text for (text,) in db.execute(query, [str(drawn[start : start + _DRAWN_AT_ONCE])])]
     logs = count_texts(texts, most)
     if len(drawn) == len(ids):
         return logs
     scale = len(ids) / len(drawn)
-    counts = [
-        round(each * scale) if each > 1 else 1 for each in logs.counts
-    ]  # a text that was drawn once may be unique
+    # A text that was drawn once may be unique.
+    counts = [round(each * scale) if each > 1 else 1 for each in logs.counts]
     return replace(logs, counts=counts, total=len(ids), least_weight=scale * max(1, logs.least_weight))
 
 
