@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from ensemble_search.cli.scoring import read_for
+from ensemble_search.cli.scoring import read_for_models
 from ensemble_search.cli.streams import show, show_figures
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.labels import normalise_label
@@ -42,7 +42,7 @@ def write_calibrated(model: str, file: Path, options: ReadOptions, out: Path, go
         locks.enter_context(locked(target))
         require_replaceable(target)
         classifier = Classifier.load(source)
-        dataset = read_for([classifier], file, replace(options, oos_label=oos_label))
+        dataset = read_for_models([classifier], file, replace(options, oos_label=oos_label))
         calibrated = calibrate(classifier, dataset, goal, oos_label)
         rewrite_model(target, classifier, source, calibrated.manifest, dataset.texts, previous)
         if is_kept := previous is not None and target == Run(target.parent).model:

@@ -47,7 +47,7 @@ def _renames(*models: str) -> dict[str, str]:
         return {}
 
 
-def read_for(classifiers: Sequence[Classifier], file: Path, options: ReadOptions) -> Dataset:
+def read_for_models(classifiers: Sequence[Classifier], file: Path, options: ReadOptions) -> Dataset:
     """Read labelled rows as these models need them: with several intents a row, if one of them answers so."""
     manifests = [classifier.manifest for classifier in classifiers]
     several = options.multi_label or any(is_multi_label(each.policy.objective) for each in manifests)
@@ -60,9 +60,9 @@ def read_for(classifiers: Sequence[Classifier], file: Path, options: ReadOptions
 def _read_with_oos_label(classifiers: Sequence[Classifier], file: Path, options: ReadOptions) -> Dataset:
     """Read labelled rows, and refuse an --oos-label that neither the rows nor the models have."""
     if options.oos_label is None:
-        return read_for(classifiers, file, options)
+        return read_for_models(classifiers, file, options)
     label = normalise_label(options.oos_label)
-    dataset = read_for(classifiers, file, replace(options, oos_label=label))
+    dataset = read_for_models(classifiers, file, replace(options, oos_label=label))
     if label in dataset.intents:
         return replace(dataset, oos_label=label)
     if label not in [classifier.manifest.oos_label for classifier in classifiers]:

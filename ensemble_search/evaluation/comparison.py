@@ -13,7 +13,7 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL, respell
 from ensemble_search.evaluation.entities.comparison import EntityComparison, compare_entities, comparison_warnings
 from ensemble_search.evaluation.entities.rows import unscored_types
 from ensemble_search.evaluation.intents import intent_figures
-from ensemble_search.evaluation.rows import QuotedRow, ScoredRows, oos_label_of, read_for
+from ensemble_search.evaluation.rows import QuotedRow, ScoredRows, oos_label_of, with_separate_intents
 from ensemble_search.evaluation.scoring import predict
 from ensemble_search.evaluation.statistics import Change, Gain
 from ensemble_search.evaluation.wording import listed
@@ -69,7 +69,7 @@ def compare(old: Classifier, new: Classifier, dataset: Dataset, renames: Mapping
 
     A label that either model calls out of scope is out of scope for both.
     """
-    dataset = read_for(dataset, old.manifest, new.manifest)
+    dataset = with_separate_intents(dataset, old.manifest, new.manifest)
     before, old_found, _ = predict(old, dataset)
     after, new_found, _ = predict(new, dataset)
     if renames:

@@ -22,7 +22,7 @@ def is_multi_label(objective: Objective) -> bool:
     return isinstance(objective, SeveralIntents)
 
 
-def read_for(dataset: Dataset, *manifests: Manifest) -> Dataset:
+def with_separate_intents(dataset: Dataset, *manifests: Manifest) -> Dataset:
     """Split each row's label into its intents, if any of these models answers with several."""
     if dataset.row_intents is None and any(is_multi_label(each.policy.objective) for each in manifests):
         separate = {label: separate_intents(label) for label in set(dataset.labels)}

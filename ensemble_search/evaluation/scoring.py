@@ -9,7 +9,7 @@ import numpy as np
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.messages import counted
 from ensemble_search.evaluation.entities.rows import TaggedRows, unscored_types
-from ensemble_search.evaluation.rows import ScoredRows, labels_of, read_for
+from ensemble_search.evaluation.rows import ScoredRows, labels_of, with_separate_intents
 from ensemble_search.model.classifier import Classifier, decide, decide_and_tag
 from ensemble_search.model.policy import Decision
 from ensemble_search.model.prediction import Entity
@@ -41,7 +41,7 @@ def predict(classifier: Classifier, dataset: Dataset) -> ScoredAnswers:
             found.extend(entities)
             yield decision
 
-    scored = ScoredRows.of(manifest, labels_of(read_for(dataset, manifest), manifest), decisions())
+    scored = ScoredRows.of(manifest, labels_of(with_separate_intents(dataset, manifest), manifest), decisions())
     if dataset.oos_label in manifest.intents:  # a model that learned that label as an intent rejects by giving it
         gives_it = np.array([given == (dataset.oos_label,) for given in scored.given], dtype=bool)
         scored = replace(scored, rejected=scored.rejected | gives_it)

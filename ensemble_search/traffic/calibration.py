@@ -9,7 +9,7 @@ from ensemble_search.data.dataset import Dataset
 from ensemble_search.data.labels import separate_intents
 from ensemble_search.data.messages import counted
 from ensemble_search.errors import UserError, did_you_mean
-from ensemble_search.evaluation.rows import ScoredRows, labels_of, oos_label_of, read_for
+from ensemble_search.evaluation.rows import ScoredRows, labels_of, oos_label_of, with_separate_intents
 from ensemble_search.evaluation.statistics import Rate
 from ensemble_search.evaluation.wording import listed, percent
 from ensemble_search.model.classifier import Classifier, member_logits
@@ -92,30 +92,24 @@ def calibrate(classifier: Classifier, dataset: Dataset, goal: Goal, oos_label: s
             "search again with it."
         )
     manifest = manifest.model_copy(update={"oos_label": manifest.oos_label or oos_label})
-    dataset = read_for(dataset, manifest)
+    dataset = with_separate_intents(dataset, manifest)
     labels = labels_of(replace(dataset, oos_label=oos_label or dataset.oos_label), manifest)
     gold = _targets(manifest, labels)
     _require_enough_rows(manifest, dataset, gold)
 
-    traffic = Traffic(_entries(classifier), member_logits(classifier, dataset.texts), gold)
+    traffic = Traffic(_member_infos(classifier), member_logits(classifier, dataset.texts), gold)
     policy = adapt(manifest.policy, traffic, goal)
     before = ScoredRows.of(manifest, labels, [traffic.decide(manifest.policy)])
     held_out = cross_fitted(manifest.policy, traffic, goal)
     after = Served.of(ScoredRows.of(manifest, labels, [held_out]))
-    if (target := goal.target_accuracy) is not None:
-        _require_reachable_accuracy(ScoredRows.of(manifest, labels, [traffic.decide(policy)]), target)
+    if goal.target_accuracy and ScoredRows.of(manifest, labels, [traffic.decide(policy)]).silent.all():
+        raise UserError(
+            f"No threshold reaches --target-accuracy {goal.target_accuracy:g}: the model is wrong on even its surest "
+            "rows, and would reject every text. Ask for less, or train on these rows with `run --add`."
+        )
     warnings = _row_warnings(manifest, dataset, before, oos_label) + _goal_warnings(goal, before, after)
-    if goal == Goal() and not policy.rejects:
-        why = "No row is out of scope" if before.in_scope.all() else "Rejecting gains nothing on these rows"
-        warnings.append(
-            f"{why}, so the new model rejects nothing. To reject "
-            "texts, give rows with an --oos-label, or --target-accuracy, or --reject-rate."
-        )
-    elif goal == Goal() and before.in_scope.all():
-        warnings.append(
-            "No row is out of scope, so the new model rejects what the old one did. To change that, give rows with "
-            "an --oos-label, or --target-accuracy, or --reject-rate."
-        )
+    if goal == Goal():
+        warnings += _rejection_warnings(policy.rejects, has_outside=not before.in_scope.all())
     figures = CalibrationFigures(
         rows=len(gold),
         in_scope_rows=int(before.in_scope.sum()),
@@ -139,7 +133,7 @@ def _targets(manifest: Manifest, labels: Sequence[Label]) -> Targets:
     return objective.targets(labels, manifest.intents, outside)
 
 
-def _entries(classifier: Classifier) -> tuple[MemberInfo, ...]:
+def _member_infos(classifier: Classifier) -> tuple[MemberInfo, ...]:
     """Describe the members as a pool does. Encoders' costs are not stored, but their heads' costs rank them alike."""
     recipes = {name: classifier.manifest.members[name].recipe for name in classifier.manifest.policy.members}
     return tuple(
@@ -166,14 +160,6 @@ def _require_enough_rows(manifest: Manifest, dataset: Dataset, gold: Targets) ->
             f"{file} has {counted(known, 'row')} of the model's intents, which is too few to calibrate on: it takes at "
             f"least {LEAST_KNOWN_ROWS}. Its labels are {listed(list(map(repr, dataset.intents)), 5)}. Check the file "
             "and --label-column, or label more rows."
-        )
-
-
-def _require_reachable_accuracy(fitted: ScoredRows, target: float) -> None:
-    if fitted.silent.all():
-        raise UserError(
-            f"No threshold reaches --target-accuracy {target:g}: the model is wrong on even its surest rows, and would "
-            "reject every text. Ask for less, or train on these rows with `run --add`."
         )
 
 
@@ -225,3 +211,12 @@ def _goal_warnings(goal: Goal, rows: ScoredRows, after: Served) -> list[str]:
             "them, so the threshold is an estimate. Label more rows."
         )
     return warnings
+
+
+def _rejection_warnings(rejects: bool, has_outside: bool) -> list[str]:
+    """Warn if, with no goal given, the rows have not settled what is rejected."""
+    remedy = "give rows with an --oos-label, or --target-accuracy, or --reject-rate."
+    why = "Rejecting gains nothing on these rows" if has_outside else "No row is out of scope"
+    if not rejects:
+        return [f"{why}, so the new model rejects nothing. To reject texts, {remedy}"]
+    return [] if has_outside else [f"{why}, so the new model rejects what the old one did. To change that, {remedy}"]

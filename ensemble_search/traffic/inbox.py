@@ -22,6 +22,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.evaluation.rows import is_multi_label
 from ensemble_search.model.classifier import Classifier, load_model
 from ensemble_search.model.folder import find_model
+from ensemble_search.model.prediction import Prediction
 from ensemble_search.run import labels, messages
 from ensemble_search.traffic.examples import Examples, typed
 from ensemble_search.traffic.review import review
@@ -75,12 +76,12 @@ class _Picks:
     time: float
     messages: dict[str, Message]
     groups: list[dict[str, Message]]
-    out_of: int | None
-    """The log's length, if they are all that was left to label in it."""
+    whole_log: int | None
+    """If they are all that the log had left to label, its length then."""
 
 
 class Inbox:
-    """Threads may share it. Two people are not shown the same message at once."""
+    """Deals out a run's cards. Threads may share it, and two people are not shown the same message at once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._run, self._lock = workspace, workspace.run, Lock()
@@ -158,10 +159,10 @@ class Inbox:
 
     def _picked(self, examples: Examples, closed: set[str], refill: bool) -> dict[str, list[list[Message]]]:
         """Give the cards of the messages and groups that are still open. With `refill`, pick more once none is."""
-        picks, latest = self._picks, self._workspace.latest()
-        is_spent = picks and refill and picks.messages.keys() <= closed and picks.out_of != messages.count(self._run)
+        run, picks, latest = self._run, self._picks, self._workspace.latest()
+        is_spent = refill and picks and picks.messages.keys() <= closed and picks.whole_log != messages.count(run)
         if picks is None or picks.model != latest.manifest.id or is_spent:
-            pick = partial(_pick, self._run, self._uploaded, closed, examples.without_example)
+            pick = partial(_pick, run, self._uploaded, closed, examples.without_example)
             self._uploaded = ()
             picks = self._picks = pick(latest, *_QUICK)
             Thread(target=self._pick_thoroughly, args=(picks, pick), daemon=True).start()
@@ -175,7 +176,7 @@ class Inbox:
         """Replace the quick picks with ones from a larger sample. A copy of the model makes them, so no card waits."""
         picks = quick
         with self._picking:
-            if quick.out_of is None and self._picks is quick:
+            if quick.whole_log is None and self._picks is quick:
                 picks = pick(load_model(find_model(self._run)), *_THOROUGH)
                 with self._lock:
                     self._picks = picks if self._picks is quick else self._picks
@@ -183,7 +184,7 @@ class Inbox:
             messages.remember_picks(self._run, picked)
 
     def _card(self, shown: Sequence[Message], examples: Examples, fresh: dict[str, labels.Label]) -> Card:
-        """Suggest intents. A label that the text already has comes first."""
+        """Make the card for these messages. Among its intents, one that the text already has comes first."""
         classifier, texts = self._workspace.latest(), [each.text for each in shown]
         if self._suggestions is None or self._suggestions.classifier is not classifier:
             self._suggestions = Suggestions(classifier)
@@ -201,15 +202,7 @@ class Inbox:
         options.sort(key=lambda each: (each.intent not in current, -each.share))
 
         types = {*examples.entity_types, *(typed(span) for each in fresh.values() for span in each.entities or ())}
-        # The built-in kinds are found without examples, so their entities are not offered as such.
-        entities = [
-            tuple(
-                Span(each["start"], each["end"], each["entity"], each.get("role"), each.get("group"), each["value"])
-                for each in prediction.get("entities", [])
-                if each["entity"] in types
-            )
-            for prediction in self._suggestions.predictions(texts)
-        ]
+        entities = [_spans(prediction, types) for prediction in self._suggestions.predictions(texts)]
         if known and known.text == texts[0] and (known.entities or known.pick not in UNCHECKED):
             entities = [known.entities]
         several = is_multi_label(classifier.manifest.policy.objective)
@@ -245,3 +238,12 @@ def _pick(
     groups = [{key: picked.get(key, each) for key, each in group.items()} for group in groups]
     is_all = not (from_file or logs.sampled) and len(picked) < count
     return _Picks(classifier.manifest.id, time.monotonic(), picked, groups, logged if is_all else None)
+
+
+def _spans(prediction: Prediction, types: set[str]) -> Spans:
+    """Give a prediction's entities of these types. The built-in kinds need no examples, and so are not among them."""
+    return tuple(
+        Span(each["start"], each["end"], each["entity"], each.get("role"), each.get("group"), each["value"])
+        for each in prediction.get("entities", [])
+        if each["entity"] in types
+    )

@@ -16,7 +16,7 @@ from ensemble_search.model.seen import SeenTexts, hashed
 from ensemble_search.traffic.groups import Group, find_groups
 from ensemble_search.traffic.guesses import LogGuesses, guess
 from ensemble_search.traffic.picking import margin_as_served, pick
-from trainables.arrays import Flags
+from trainables.arrays import Flags, Ints
 
 RANDOM_SHARE = 1 / 3
 """Of the picks. These tell how the model does on traffic as a whole, and what it should reject."""
@@ -75,12 +75,7 @@ def review(
     free[first] = False
     drawn = _drawn(logs, free, int(random_share * min(count - len(first), free.sum())))
     free[drawn] = False
-    wanted = count - len(first) - len(drawn)
-    typical = [int(group.rows[0]) for group in groups[: min(GROUPS_SHOWN, wanted // _ROWS_PER_GROUP_ROW)]]
-    typical = [row for row in typical if free[row]]
-    others = np.setdiff1d(np.flatnonzero(free), typical)
-    margin = margin_as_served(guesses)
-    hard = others[pick(guesses.vectors[others], margin[others], counts[others], wanted - len(typical))]
+    hard = _hard(guesses, counts, groups, free, count - len(first) - len(drawn))
 
     places = {row: place for place, group in enumerate(groups, 1) for row in group.rows.tolist()}
     policy, is_random = manifest.policy, set(drawn)
@@ -95,7 +90,7 @@ def review(
             count=logs.counts[row],
             pick="random" if row in is_random else "hard",
         )
-        for row in [*first, *_interleaved([*typical, *hard.tolist()], drawn)]
+        for row in [*first, *_interleaved(hard, drawn)]
     ]
     drift = measure_drift(classifier, logs, guesses.familiarity) if policy.tells_familiarity else None
     rejected = float(np.average(guesses.rejected, weights=logs.weights)) if policy.rejects else None
@@ -119,6 +114,15 @@ def _typical_of_intents(guesses: LogGuesses, allowed: Flags, intents: Collection
         middle = guesses.confidence[rows] @ guesses.vectors[rows]
         typical.append(rows[int(np.argmax(guesses.vectors[rows] @ middle))])
     return typical
+
+
+def _hard(guesses: LogGuesses, counts: Ints, groups: Sequence[Group], allowed: Flags, wanted: int) -> list[int]:
+    """Pick a typical text of each large group, and then those that the model would learn most from."""
+    largest = groups[: min(GROUPS_SHOWN, wanted // _ROWS_PER_GROUP_ROW)]
+    typical = [int(group.rows[0]) for group in largest if allowed[group.rows[0]]]
+    others = np.setdiff1d(np.flatnonzero(allowed), typical)
+    picked = pick(guesses.vectors[others], margin_as_served(guesses)[others], counts[others], wanted - len(typical))
+    return [*typical, *others[picked].tolist()]
 
 
 def _drawn(logs: Logs, allowed: Flags, wanted: int) -> list[int]:
