@@ -58,7 +58,7 @@ class _Columns(NamedTuple):
     untouched: Collection[int] = ()
     """The lines of a suspects.csv whose label is still the one that it was written with."""
     pick: Pick = "added"
-    """That of the texts which the run does not know from `review`."""
+    """How its texts were picked, unless the run knows one from `review`."""
 
 
 def with_added(
@@ -75,7 +75,7 @@ def with_added(
         name, before = Source(path, options).name, editor.intents
         rows, columns = _read_added_file(path, replace(options, known_intents=before, oos_label=editor.oos_label))
         warnings += rows.warnings
-        digest = _digest(rows, editor.oos_label, columns)
+        digest = _digest(rows, editor.oos_label, columns.without_entities)
         kept, last_edit = memory.file(digest)
         if kept and kept.forgotten:
             notes.append(f"--add {name}: left out, since its rows are batch {kept.id}, which was forgotten.")
@@ -85,8 +85,7 @@ def with_added(
         else:
             skipped: Counter[str] = Counter()
             labels = _labels(rows, editor, columns, skipped, warnings)
-            labels = [_as_reviewed(each, memory) if each.pick == columns.pick else each for each in labels]
-            edits = _edits(rows, labels)
+            edits = _edits(rows, [_as_reviewed(each, columns.pick, memory) for each in labels])
             done = editor.apply(edits, name) + skipped
             notes.append(f"--add {name}: {_outcome(done, len(rows.lists), sorted({*editor.intents} - {*before}))}")
             batches.append(FileBatch(name, digest, edits))
@@ -99,11 +98,12 @@ def with_added(
 def as_batch(rows: Dataset, name: str, oos_label: str | None, pick: Pick) -> FileBatch:
     """Make a batch of rows that were read for another command."""
     labels = [_label(rows, row, oos_label, pick) for row in range(len(rows))]
-    return FileBatch(name, _digest(rows, oos_label, _Columns(ReadOptions())), _edits(rows, labels))
+    return FileBatch(name, _digest(rows, oos_label), _edits(rows, labels))
 
 
-def _as_reviewed(label: Label, memory: Memory) -> Label:
-    return label._replace(pick=memory.picks.get(text_hash(label.text), label.pick))
+def _as_reviewed(label: Label, unknown: Pick, memory: Memory) -> Label:
+    """Give a label the pick that `review` noted for its text, unless its file named one."""
+    return label._replace(pick=memory.picks.get(text_hash(label.text), unknown)) if label.pick == unknown else label
 
 
 def _edits(rows: Dataset, labels: Sequence[Label]) -> list[Edit]:
@@ -192,12 +192,12 @@ def _label(rows: Dataset, row: int, oos_label: str | None, pick: Pick) -> Label:
     )
 
 
-def _digest(rows: Dataset, oos_label: str | None, columns: _Columns) -> str:
+def _digest(rows: Dataset, oos_label: str | None, without_entities: Collection[str] = ()) -> str:
     """Hash what a file says, whatever its name, its format and the order of its columns."""
     labels = (_label(rows, row, oos_label, "added") for row in range(len(rows)))
     said = [(each.text, each.intents, each.entities) for each in labels if each.intents is not None or each.entities]
     lists = [each.model_dump() for each in (*rows.lists, rows.values)]
-    return content_key([said, lists, dict(rows.descriptions), sorted(columns.without_entities)])
+    return content_key([said, lists, dict(rows.descriptions), sorted(without_entities)])
 
 
 def _labels(

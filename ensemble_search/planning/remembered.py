@@ -41,8 +41,10 @@ _CONFIG_PATHS = ("small", "large", "bert", "extra", "encoder", "vectors")
 
 
 class _Search(Frozen):
+    """How a run was last searched."""
+
     settings: dict[str, Any] = {"preset": "fast"}  # noqa: RUF012, as pydantic copies it
-    """Those that are no file."""
+    """The settings that name no file."""
     config: dict[str, Any] = {}  # noqa: RUF012
     files: dict[str, list[str]] = {}  # noqa: RUF012
     """For each setting that named rows or a file: its path from the run, and its full path. Empty if it had none."""
@@ -160,10 +162,9 @@ def set_multi_label(run: Path, multi_label: bool) -> None:
     search, given = _stored(run)
     if given.source:
         return
+    settings = search.settings | {"multi_label": multi_label}
     with database.writing(run) as db:
-        database.set_fact(
-            db, "search", search.model_dump() | {"settings": search.settings | {"multi_label": multi_label}}
-        )
+        database.set_fact(db, "search", search.model_dump() | {"settings": settings})
 
 
 def keep_sample(run: Path, rows: Dataset, oos_label: str | None) -> None:
@@ -247,7 +248,7 @@ def _lasting_tracking(uri: str | None) -> str | None:
 
 
 def _with_full_paths(value: Any, searched: list[Path], former: list[Path], key: str = "") -> Any:
-    """Make full those of a config's paths that are in no folder which is `searched` now, but in a `former` one."""
+    """Make a config's relative paths full where only a `former` folder has them, and none that is `searched` now."""
     if isinstance(value, dict):
         return {name: _with_full_paths(each, searched, former, name) for name, each in value.items()}
     if isinstance(value, list | tuple):

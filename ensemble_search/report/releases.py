@@ -95,12 +95,11 @@ def _week_row(week: Week) -> list[str]:
 def render_explanation(explanation: Explanation) -> str:
     prediction = explanation.prediction
     if explanation.why_rejected:
-        lines = [f"No intent. {explanation.why_rejected}"]
+        lines = [printable(f"No intent. {explanation.why_rejected}")]
     else:
         intents = [each["intent"] for each in prediction.get("intents", ())] or [prediction["intent"] or ""]
         why = "you gave it this label" if "source" in prediction else f"confidence {prediction['confidence']:.2f}"
-        lines = [f"Intent: {wording.listed(intents)} ({why})"]
-    lines = [printable(line) for line in lines]
+        lines = [printable(f"Intent: {wording.listed(intents)} ({why})")]
     words = sorted(explanation.words, key=lambda each: -abs(each.weight))[:_WORDS_SHOWN]
     if words and explanation.guess:
         title = f"Words that counted for (+) or against (-) {printable(short_name(explanation.guess))}"

@@ -187,10 +187,10 @@ def add_files(db: sqlite3.Connection, files: Iterable[FileBatch]) -> None:
             insert(db, open_batch(db, "file", name, digest), edits)
 
 
-def undo(run: Path, ids: Collection[int], *, undone: bool = True) -> None:
-    """Take back single edits. With `undone=False`, bring them back."""
+def undo(run: Path, ids: Collection[int]) -> None:
+    """Take back single edits."""
     with writing(run) as db:
-        db.executemany("UPDATE edits SET undone = ? WHERE id = ?", [(undone, each) for each in ids])
+        db.executemany("UPDATE edits SET undone = 1 WHERE id = ?", [[each] for each in ids])
         _count_change(db)
 
 

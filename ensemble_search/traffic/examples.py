@@ -34,8 +34,8 @@ class Intent(NamedTuple):
     messages: int
     """How many logged messages got it as their answer."""
     tested: int
+    """How many of its rows the last search held out."""
     right: int
-    """How many of its held-out rows the last search tested, and got right."""
     taken_for: list[tuple[str, int]]
     """The intents that its other rows got, the commonest first."""
 
@@ -109,7 +109,8 @@ class Examples:
         return {*self.rows.entity_types, *(typed(span) for spans in self.rows.entities for span in spans)}
 
     def present_name(self, intent: str) -> str:
-        if intent in self._standing:
+        """Give the name that an intent of a model, a report or the log has now."""
+        if intent in self._present_names:
             return intent
         return OUT_OF_SCOPE_LABEL if intent == self._oos_label else self.history.renames.get(intent, intent)
 
@@ -164,7 +165,7 @@ class Examples:
         return self.rows.oos_label or self.report.get("settings", {}).get("oos_label") or OUT_OF_SCOPE_LABEL
 
     @cached_property
-    def _standing(self) -> set[str]:
+    def _present_names(self) -> set[str]:
         return {*self.rows.intents, *self.rows.descriptions} - {self._oos_label}
 
 

@@ -18,7 +18,7 @@ _REJECTED_SHARE = 0.55
 _MOST_KEPT = 5000
 
 
-def beliefs(prediction: Prediction) -> dict[str, float]:
+def _beliefs(prediction: Prediction) -> dict[str, float]:
     """Give a prediction's likeliest intents with their probabilities, and out of scope among them."""
     outside = _REJECTED_SHARE if prediction["intent"] is None else 0.0
     ranked = {each["intent"]: each["confidence"] * (1 - outside) for each in prediction["ranking"]}
@@ -55,7 +55,7 @@ class Suggestions:
         pulls = np.linalg.solve(gram, likeness[:, len(taught) :].mean(axis=1))
         scores: defaultdict[str, float] = defaultdict(float)
         for prediction, weight in zip(predictions, [*(-pulls).tolist(), *[1 / len(texts)] * len(texts)], strict=True):
-            for intent, belief in beliefs(prediction).items():
+            for intent, belief in _beliefs(prediction).items():
                 scores[intent] += weight * belief
         for text, pull in zip(taught, pulls.tolist(), strict=True):
             for intent in labels[text]:

@@ -19,6 +19,8 @@ Value = TypeVar("Value")
 
 
 class Workspace:
+    """A run's examples, models and check. Threads may share it."""
+
     def __init__(self, run: Path) -> None:
         self.run = run
         self._kept: dict[str, tuple[object, Any]] = {}
@@ -55,6 +57,7 @@ class Workspace:
         return self._keep("check", version, lambda: promotion.check(self.run))
 
     def _keep(self, name: str, version: object, make: Callable[[], Value]) -> Value:
+        """Give the value that is kept under this name, and first `make` it if its version has changed."""
         with self._locks.setdefault(name, Lock()):
             if name not in self._kept or self._kept[name][0] != version:
                 self._kept[name] = version, make()

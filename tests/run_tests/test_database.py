@@ -54,7 +54,7 @@ def test_a_person_outranks_feedback_which_outranks_an_llm_and_each_label_can_be_
     ):
         labels.undo(tmp_path, ids)
         assert rows(tmp_path) == given | {"yo": expected}
-    labels.undo(tmp_path, person, undone=False)
+    give(tmp_path, "Yo", OUT_OF_SCOPE_LABEL, "hard")
     assert rows(tmp_path, oos_label="other")["yo"] == ("other", "hard")
 
 
