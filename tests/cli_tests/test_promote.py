@@ -160,7 +160,7 @@ def test_with_two_intents_a_shift_that_leaves_many_labels_right_is_refused(tmp_p
     run, week = tmp_path / "run", toy.rows(INTENTS[:2], [" tonight", " mate"])
     train(run, toy.rows(INTENTS[:2]))
     promotion.promote(run)
-    train(run, add=shifted(week, 2))
+    train(run, add=shifted(week, 3))
     assert "week0.csv hardly fit" in promotion.check(run).reasons[-1]
 
 

@@ -177,7 +177,8 @@ def test_review_draws_from_the_log_and_its_file_brings_the_picks_back(capsys):
     }
     (week,) = messages.weeks(RUN)
     greetings = sum(truth.get(text, "greet") == "greet" for text, pick in picks.items() if pick == "random")
-    assert (week.labels, week.judged, week.right, week.fallback) == (30, 10, greetings, 1)
+    assert (week.labels, week.judged, week.served_rightly) == (30, 10, greetings / 10)
+    assert week.handed_on == 1 / week.messages
     assert f"Handed on to the fallback, by week: 0.1% from {week.week}." in report(RUN)["notes"]
 
     again = json.loads(call(capsys, "review", RUN / "model", "--out", "b.csv", "--json")[1])
