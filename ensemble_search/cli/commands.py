@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ensemble_search.api import retrain_with_report, search_with_report, takes
-from ensemble_search.cli.flags import local_path, option, with_flags, with_reading_flags, with_setting_flags
+from ensemble_search.api import retrain_with_report, search_with_report
+from ensemble_search.cli.flags import local_path, option, with_reading_flags, with_setting_flags
 from ensemble_search.cli.streams import json_line, show, show_figures
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.errors import UserError, needing_packages, writing_to
-from ensemble_search.planning.settings import ADDRESS, DATA, ENCODING, RETRAIN_FLAGS, TEXT_COLUMN, Settings
+from ensemble_search.planning.settings import ADDRESS, DATA, ENCODING, RETRAIN_FLAGS, TEXT_COLUMN, Settings, checked
 from ensemble_search.storage.uri import Uri, locate
 
 if TYPE_CHECKING:
@@ -61,18 +61,18 @@ def _options(
 
 
 @app.command()
-@with_flags
-@takes(Settings)
-def run(settings: Settings) -> None:
+@with_setting_flags([each.name for each in fields(Settings)])
+def run(**options: Any) -> None:
     """Train a pool of models, choose among their ensembles, and write the winner. Run it again to resume."""
+    settings = checked(Settings, options)
     _show_search(partial(search_with_report, settings), is_demo=settings.data is None)
 
 
 @app.command()
 @with_setting_flags(RETRAIN_FLAGS)
-def retrain(run: LocalRun, **changes: Any) -> None:
+def retrain(run: LocalRun, **options: Any) -> None:
     """Repeat a run's last search, with all the labels that it has been given."""
-    _show_search(partial(retrain_with_report, run, **changes))
+    _show_search(partial(retrain_with_report, run, **options))
 
 
 def _show_search(search: Callable[[], "Searched"], is_demo: bool = False) -> None:

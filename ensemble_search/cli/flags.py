@@ -1,7 +1,7 @@
 """Settings, as Typer takes them."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,11 +33,6 @@ def local_path(out: str) -> Path:
     return location
 
 
-def with_flags(command: Command) -> Command:
-    """Give a command that `takes` settings a flag for each keyword among them, and an argument for any other."""
-    return _set_signature(command, map(_flag, inspect.signature(command).parameters.values()))
-
-
 def with_reading_flags(command: Command) -> Command:
     """Give a command the flags that say how a labelled file is read, and call it with them as `options`."""
 
@@ -46,17 +41,18 @@ def with_reading_flags(command: Command) -> Command:
         options = ReadOptions(**{name: given.pop(name) for name in _READING})
         command(options=options, **given)
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
-    return _set_signature(call, [*own, *(_flag(inspect.signature(Settings).parameters[name]) for name in _READING)])
+    return with_setting_flags(_READING)(call)
 
 
 def with_setting_flags(names: Collection[str]) -> Callable[[Command], Command]:
-    """Give a command that takes further keywords the flags of these settings."""
+    """Give a command the flags of these settings, in place of its parameter `options`."""
 
     def decorate(command: Command) -> Command:
-        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
-        settings = inspect.signature(Settings).parameters.values()
-        return _set_signature(command, [*own, *(_flag(each) for each in settings if each.name in names)])
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
+        flags = [_flag(each) for each in inspect.signature(Settings).parameters.values() if each.name in names]
+        command.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+        return command
 
     return decorate
 
@@ -65,10 +61,3 @@ def _flag(setting: inspect.Parameter) -> inspect.Parameter:
     shown = help_of(setting)
     flag = option(shown, setting.name) if setting.kind is setting.KEYWORD_ONLY else Argument(help=shown.text)
     return setting.replace(annotation=Annotated[shown.kind, flag])
-
-
-def _set_signature(command: Command, parameters: Iterable[inspect.Parameter]) -> Command:
-    signature = inspect.Signature(list(parameters))
-    command.__signature__ = signature  # type: ignore[attr-defined]
-    command.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
-    return command

@@ -64,7 +64,10 @@ def _lead_over_runner_up(objective: Objective, decision: Decision) -> Floats:
 
 
 def _ngram_vectors(texts: Sequence[str]) -> Floats:
-    """Project the texts' TF-IDF rows on their main directions, as a randomised SVD finds them."""
+    """Project the texts' TF-IDF rows on their main directions, as a randomised SVD finds them.
+
+    The hashed n-grams of `nearest` need no SciPy, but give smaller groups, above all in Chinese.
+    """
     from trainables.tfidf.ngrams import Ngrams
 
     _, rows = Ngrams.fit(texts, words=2, characters=4, limit=_NGRAMS)
