@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from ensemble_search import Classifier, search
@@ -10,6 +11,7 @@ from ensemble_search.run.shipping import folder_bytes
 from ensemble_search.traffic import promotion
 from ensemble_search.traffic.check import Contender, Judge
 from ensemble_search.traffic.held_out import rows_of
+from ensemble_search.traffic.label_fit import look_shifted
 from tests import toy, travel
 from tests.cli_tests import promoted
 from tests.cli_tests.promoted import INTENTS, ROWS, TRAFFIC, live_id, shifted, status, train
@@ -156,12 +158,12 @@ def test_a_small_bot_may_add_a_file_of_its_mistakes(run):
     assert promotion.check(run).accepted
 
 
-def test_with_two_intents_a_shift_that_leaves_many_labels_right_is_refused(tmp_path):
-    run, week = tmp_path / "run", toy.rows(INTENTS[:2], [" tonight", " mate"])
-    train(run, toy.rows(INTENTS[:2]))
-    promotion.promote(run)
-    train(run, add=shifted(week, 3))
-    assert "week0.csv hardly fit" in promotion.check(run).reasons[-1]
+@pytest.mark.parametrize(("confidences", "is_refused"), [((0.95, 0.99), True), ((0.55, 0.85), False)])
+def test_of_two_intents_three_odd_labels_in_ten_pass_only_on_hard_texts(confidences, is_refused):
+    guessed = np.eye(2, dtype=bool)[np.arange(40) % 2]
+    confidence = np.random.default_rng(0).uniform(*confidences, (40, 1))
+    labelled = np.vstack([~guessed[:12], guessed[12:]])
+    assert look_shifted(np.where(guessed, confidence, 1 - confidence), labelled, 2) == is_refused
 
 
 def test_labels_are_not_lost_by_renaming_the_data(run, capsys):
