@@ -9,11 +9,12 @@ http_options:
   port: 8000
   request_timeout_s: 60
 
-# Has the proxy close idle connections, and hold Rasa's messages while it is busy.
+# Has the proxy pass requests on in bundles, accept every client in a flood, and close idle connections.
 controller_options:
   runtime_env:
     env_vars:
       RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: serve_app.launch.hooks.prepare_proxy
+      RAY_USE_UVLOOP: "0"
 
 logging_config:
   enable_access_log: false

@@ -55,7 +55,7 @@ def turn(server: Server, sure: list[object], unsure: list[object]) -> list[Reply
 
 
 def main() -> None:
-    given = command_line(__doc__, 15, "for each fallback", ["standalone"])
+    given = command_line(__doc__, 15, "for each fallback", ["standalone", "ray"])
     sure, unsure = list[object](), list[object]()
     for prediction in Classifier.load(given.model).predict(given.texts[:3000]):
         (unsure if is_unsure(prediction) else sure).append({"text": prediction["text"]})

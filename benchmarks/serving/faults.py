@@ -7,16 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.serving.arguments import command_line
-from testbed.servers import (
-    KINDS,
-    Server,
-    load,
-    put_in_place,
-    rewritten,
-    serving,
-    summary,
-    wait_for,
-)
+from testbed.servers import KINDS, Server, load, put_in_place, rewritten, serving, summary, wait_for
 
 CLIENTS = 8
 
@@ -28,8 +19,7 @@ def under_load(name: str, server: Server, texts: list[str], seconds: int, event:
         event()
         took = time.monotonic() - start
         time.sleep(seconds)
-    late = sum(result.status != 200 and result.started > start for result in replies)
-    print(f"  {name}, over in {took:.0f} s: {summary(replies)}; {late} failed that were sent after it began")
+    print(f"  {name}, over in {took:.0f} s: {summary(replies)}")
 
 
 def faults(server: Server, model: Path, live: Path, texts: list[str], seconds: int) -> None:

@@ -28,7 +28,7 @@ def soak(model: Path, kind: str, texts: list[str], seconds: int) -> None:
 
 
 def main() -> None:
-    given = command_line(__doc__, 600, "of load", ["haproxy"])
+    given = command_line(__doc__, 600, "of load", ["ray"])
     for kind in given.servers:
         soak(given.model, kind, given.texts, given.seconds)
 

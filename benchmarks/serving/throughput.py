@@ -59,7 +59,7 @@ def main() -> None:
             server.wait_for_output("Uvicorn running")
             name = f"bare, {workers} workers x {threads} threads"
             bare[name] = report(name, server, texts, seconds)
-    for kind, replicas in dict.fromkeys([*((kind, 1) for kind in KINDS), ("haproxy", cores)]):
+    for kind, replicas in dict.fromkeys([*((kind, 1) for kind in KINDS), ("ray", cores), ("haproxy", cores)]):
         if kind not in given.servers:
             continue
         with serving(model, kind, replicas=replicas) as server:

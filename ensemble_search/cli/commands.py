@@ -156,7 +156,7 @@ def serve(
     port: Annotated[int, Option(metavar="P", help="The port to listen on.")] = 8000,
     replicas: Annotated[int, Option(metavar="N", help="How many copies of the model answer.")] = 1,
     address: Address = None,
-    haproxy: Annotated[bool, Option("--haproxy", help="Use HAProxy, which is faster than Ray's own proxy.")] = False,
+    haproxy: Annotated[bool, Option("--haproxy", help="Use HAProxy in place of Ray's own proxy.")] = False,
     standalone: Annotated[bool, Option("--standalone", help="Serve from this one process, without Ray.")] = False,
     log: Annotated[bool, Option("--log", help="Keep messages and answers in the run, and take feedback.")] = False,
     log_days: Annotated[float | None, Option(metavar="N", help="How long the log keeps them. At first, 30.")] = None,

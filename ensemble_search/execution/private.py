@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -154,6 +154,13 @@ def keep_serve_on_loopback() -> None:
     haproxy.start_metrics_wsgi_server = partial(haproxy.start_metrics_wsgi_server, addr="127.0.0.1")
     # Otherwise, with Ray's token turned off, HAProxy itself opens two ports on all interfaces.
     haproxy.haproxy_metrics_auth_required = lambda: True
+
+
+def wrap_serve_proxy(app: Any, wrap: Callable[..., Any]) -> Any:
+    """In the application that Serve gives to middleware, replace its proxy by `wrap(proxy, match_route)`."""
+    if router := getattr(app._app, "proxy_router", None):  # Behind HAProxy, replicas run the middleware too.
+        app._app = wrap(app._app, router.match_route)
+    return app
 
 
 def serve_listener() -> tuple[str, int, bool] | None:

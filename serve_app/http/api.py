@@ -13,16 +13,7 @@ from serve_app.http.feedback import routes as feedback_routes
 from serve_app.http.metrics import CountsCollector
 from serve_app.http.rasa.routes import routes as rasa_routes
 from serve_app.http.rasa.schemas import VERSION
-from serve_app.http.routing import (
-    MODEL_HEADER,
-    LeanRoute,
-    Service,
-    openapi_options,
-    parse,
-    read_body,
-    reply,
-    warn_of_unknown_keys,
-)
+from serve_app.http.routing import MODEL_HEADER, LeanRoute, Service, openapi_options, parse, read_body, reply
 from serve_app.http.schemas import Ok, Predictions, PredictRequest
 from serve_app.http.systemone import routes as systemone_routes
 
@@ -58,8 +49,7 @@ def create_api(service: Service) -> FastAPI:
     async def predict(request: Request) -> Response:
         """The intents and entities of one text, or of each text in a batch."""
         service.require_token(request)
-        body = parse(PredictRequest, await read_body(request))
-        warn_of_unknown_keys(request, body)
+        body = parse(request, PredictRequest, await read_body(request))
         state = service.state(now=body.now, among=body.among, expect=body.expect)
         if "texts" in body.model_fields_set:
             return reply({"predictions": await service.predict(request, body.texts, state)})

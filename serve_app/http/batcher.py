@@ -13,15 +13,12 @@ from ensemble_search.model.dialogue import NO_STATE, DialogueState
 from ensemble_search.model.prediction import Prediction
 from serve_app.http.lanes import Batch, Lanes, Ticket
 from serve_app.http.metrics import Counts
+from serve_app.http.schemas import RefusalError
 
 logger = logging.getLogger(__name__)
 
 _Rows = dict[Ticket, list[int]]
 _Answer = Callable[[Sequence[str], Sequence[DialogueState]], Answers]
-
-
-class ModelError(Exception):
-    """The model raised an exception on one of this request's texts."""
 
 
 class Batcher:
@@ -40,7 +37,7 @@ class Batcher:
     async def predict(
         self, texts: Sequence[str], state: DialogueState = NO_STATE, *, patient: bool = False
     ) -> list[Prediction]:
-        """Queue texts, and await their predictions. Raises ModelError or, unless `patient`, OverloadedError at once."""
+        """Queue texts, and await their predictions. A full lane refuses them at once, unless `patient`."""
         if not texts:
             return []
         loop = asyncio.get_running_loop()
@@ -107,4 +104,4 @@ class Batcher:
 
     def _fail(self, ticket: Ticket) -> None:
         if ticket in self._unanswered and not (result := self._unanswered[ticket][0]).done():
-            result.set_exception(ModelError())
+            result.set_exception(RefusalError(500, "The model failed on this request. The server's log says where."))

@@ -6,20 +6,9 @@ from ensemble_search.data.labels import OUT_OF_SCOPE_LABEL
 from ensemble_search.errors import did_you_mean
 from ensemble_search.model.manifest import Manifest
 from serve_app.http.auth import TOKEN_VARIABLE
-from serve_app.http.lanes import OverloadedError
-from serve_app.http.message_log import NotStoredError
 from serve_app.http.origins import is_direct, is_from_another_site
-from serve_app.http.routing import (
-    LeanRoute,
-    RefusalError,
-    Service,
-    openapi_options,
-    parse,
-    read_body,
-    reply,
-    warn_of_unknown_keys,
-)
-from serve_app.http.schemas import TOO_BUSY, FeedbackRequest, Ok
+from serve_app.http.routing import LeanRoute, Service, openapi_options, parse, read_body, reply
+from serve_app.http.schemas import FeedbackRequest, Ok, RefusalError
 from trainables.text import clean
 
 _COMPARED_CHARACTERS = 100
@@ -35,17 +24,10 @@ def routes(service: Service) -> APIRouter:
             raise RefusalError(404, "This server keeps nothing. Start it with --log to take feedback.")
         service.require_token(request)
         _refuse_other_sites(request, service)
-        body = parse(FeedbackRequest, await read_body(request))
-        warn_of_unknown_keys(request, body)
+        body = parse(request, FeedbackRequest, await read_body(request))
         if not clean(body.text):
             raise RefusalError(422, "text: It is blank.")
-        intents = _intents(body.intent, service.manifest)
-        try:
-            await log.add_feedback(body.text, intents)
-        except OverloadedError:
-            raise RefusalError(429, TOO_BUSY) from None
-        except NotStoredError:
-            raise RefusalError(503, "The run cannot be written now. Send the feedback again later.") from None
+        await log.add_feedback(body.text, _intents(body.intent, service.manifest))
         return reply({"status": "ok"})
 
     return router

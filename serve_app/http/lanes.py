@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from ensemble_search.model.classifier import characters_read
 from ensemble_search.model.dialogue import NO_STATE, DialogueState
-from serve_app.http.schemas import MAX_TEXTS
+from serve_app.http.schemas import MAX_TEXTS, TOO_BUSY, RefusalError
 
 BATCH_TEXTS = 64
 LANE_REQUESTS = 256
@@ -25,10 +25,6 @@ _LITTLE_WORK = 1500
 _SLICE_SECONDS = 0.02
 # The pace follows this much of the model's latest running time.
 _HALF_LIFE_SECONDS = 0.5
-
-
-class OverloadedError(Exception):
-    """The request could not be answered soon."""
 
 
 class Ticket:
@@ -71,14 +67,14 @@ class Lanes:
         self._seconds, self._work = 0.002, 100.0
 
     def admit(self, ticket: Ticket, *, patient: bool = False) -> None:
-        """Queue a request. Raises OverloadedError if it would be late, unless it is `patient` or its lane is empty."""
+        """Queue a request. It is refused if it would be late, unless it is `patient` or its lane is empty."""
         lane = self._lane_of(ticket)
         texts, work = lane.texts + len(ticket.texts), lane.work + ticket.work
         if lane.tickets and not patient:
             sharing = sum(bool(each.tickets) for each in self._lanes)
             late = work > max(_LITTLE_WORK, self._work_in(lane.patience / sharing))
             if late or len(lane.tickets) >= LANE_REQUESTS or texts > LANE_TEXTS:
-                raise OverloadedError
+                raise RefusalError(429, TOO_BUSY)
         lane.tickets.append(ticket)
         lane.texts, lane.work = texts, work
 

@@ -10,9 +10,9 @@ from ensemble_search.model.dialogue import DialogueState
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Prediction
 from ensemble_search.run.messages import Message
-from serve_app.http.lanes import OverloadedError
 from serve_app.http.metrics import Counts
 from serve_app.http.options import WAITING_REQUESTS
+from serve_app.http.schemas import TOO_BUSY, RefusalError
 from serve_app.http.sidecar import Sidecar
 
 logger = logging.getLogger(__name__)
@@ -24,10 +24,6 @@ _MESSAGES_PER_WRITE = 5_000
 # What waits in memory while the run cannot be written, in characters. A message counts for its text and some more.
 _MOST_WAITING = 50_000_000
 _BESIDE_TEXT = 200
-
-
-class NotStoredError(Exception):
-    """The run could not be written in time."""
 
 
 class MessageLog:
@@ -65,15 +61,15 @@ class MessageLog:
                 self._size += len(each["text"]) + _BESIDE_TEXT
 
     async def add_feedback(self, text: str, intents: tuple[str, ...]) -> None:
-        """Store a correction, and return once it is on the disk. Raises NotStoredError or OverloadedError."""
+        """Store a correction, and return once it is on the disk. Raises RefusalError if that cannot be done now."""
         if self._waiting_feedback >= WAITING_REQUESTS:
-            raise OverloadedError
+            raise RefusalError(429, TOO_BUSY)
         self._waiting_feedback += 1
         try:
             async with asyncio.timeout(_FEEDBACK_SECONDS):
                 await self._sidecar.store_feedback(text, intents)
         except Exception as error:  # On Ray, the sidecar is another process, which may have died.
-            raise NotStoredError from error
+            raise RefusalError(503, "The run cannot be written now. Send the feedback again later.") from error
         finally:
             self._waiting_feedback -= 1
 

@@ -23,14 +23,13 @@ from ensemble_search.model.dialogue import NO_STATE, DialogueState, dialogue_sta
 from ensemble_search.model.manifest import Manifest
 from ensemble_search.model.prediction import Prediction
 from serve_app.http.auth import bearer_token
-from serve_app.http.batcher import Batcher, ModelError
+from serve_app.http.batcher import Batcher
 from serve_app.http.fallback import Fallback
-from serve_app.http.lanes import OverloadedError
 from serve_app.http.message_log import MessageLog
 from serve_app.http.metrics import Counts
 from serve_app.http.options import Options
 from serve_app.http.origins import is_from_another_site
-from serve_app.http.schemas import MAX_BODY_BYTES, RETRY_AFTER_SECONDS, TOO_BUSY, Problem
+from serve_app.http.schemas import MAX_BODY_BYTES, Problem, RefusalError
 
 BODY_SECONDS = 20
 REQUEST_SECONDS = 60
@@ -44,21 +43,13 @@ _REFUSALS = {
     422: "A field is missing, has the wrong type, is too long, or names what the model does not know.",
     429: "The server is too busy to answer this soon. Try again after the seconds in Retry-After.",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_AFTER_SECONDS)}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _HUNG_UP = 499
 # Proxies refuse a long header.
 _WARNED_KEYS = 8
 _WARNED_CHARACTERS = 60
 
 Body = TypeVar("Body", bound=BaseModel)
-
-
-class RefusalError(Exception):
-    """An answer other than 200. Its reason never quotes a text."""
-
-    def __init__(self, status: int, reason: str) -> None:
-        self.status = status
-        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -99,12 +90,7 @@ class Service:
         self, request: Request, texts: Sequence[str], state: DialogueState, *, patient: bool = False, log: bool = True
     ) -> list[Prediction]:
         """Predict the texts, hand on the unsure ones, and log them. A busy server refuses them unless `patient`."""
-        try:
-            predictions = await self.batcher.predict(texts, state, patient=patient)
-        except OverloadedError:
-            raise RefusalError(429, TOO_BUSY) from None
-        except ModelError:
-            raise RefusalError(500, "The model failed on this request. The server's log says where.") from None
+        predictions = await self.batcher.predict(texts, state, patient=patient)
         if not (self.log or self.fallback):
             return predictions
         # Such a page cannot read the answer, but it could fill the log, and spend the LLM's calls.
@@ -157,7 +143,7 @@ def warn(request: Request, warning: str) -> None:
     request.scope.setdefault("warnings", []).append(warning)
 
 
-def warn_of_unknown_keys(request: Request, body: BaseModel) -> None:
+def _warn_of_unknown_keys(request: Request, body: BaseModel) -> None:
     """Name the body's unknown keys in a warning. They are percent-encoded, since a key may hold anything."""
     if unknown := body.model_extra:
         names = [quote(key[:_WARNED_CHARACTERS], safe="")[:_WARNED_CHARACTERS] for key in islice(unknown, _WARNED_KEYS)]
@@ -201,12 +187,14 @@ def _decompressed(body: bytearray) -> bytes:
         raise RefusalError(400, "The body is not Zstandard, though its Content-Encoding says so.") from None
 
 
-def parse(schema: type[Body], body: bytes) -> Body:
+def parse(request: Request, schema: type[Body], body: bytes) -> Body:
     """Validate a JSON body, or refuse it. Deep nesting, lone surrogates and bytes that are not UTF-8 get 400."""
     if not body:
         raise RefusalError(400, 'The body is empty. Send JSON, such as {"text": "hello"}.')
     try:
-        return schema.model_validate_json(body)
+        parsed = schema.model_validate_json(body)
+        _warn_of_unknown_keys(request, parsed)
+        return parsed
     except ValidationError as invalid:
         error = invalid.errors(include_url=False, include_input=False)[0]
     if error["type"] == "json_invalid":

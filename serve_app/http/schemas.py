@@ -1,4 +1,4 @@
-"""The bodies of our own routes, and the limits on them."""
+"""The bodies of our own routes, the limits on them, and refusals."""
 
 from typing import Annotated, Literal, Self
 
@@ -11,11 +11,18 @@ MAX_BODY_BYTES = 4 * 2**20
 MAX_TEXTS = 5_000
 MAX_TEXT_CHARACTERS = 50_000
 MAX_AMONG = 20_000
-RETRY_AFTER_SECONDS = 1
 TOO_BUSY = "The server is too busy to answer this soon. Try again shortly."
 
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
 Now = Annotated[str | None, Field(description="An ISO 8601 time, which anchors dates. By default, the server's clock.")]
+
+
+class RefusalError(Exception):
+    """An answer other than 200. Its reason never quotes a text."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        self.status = status
+        self.reason = reason
 
 
 class PredictRequest(BaseModel):

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from ensemble_search.errors import did_you_mean
 from ensemble_search.model.dialogue import DialogueState
 from ensemble_search.model.prediction import Prediction
-from serve_app.http.routing import LeanRoute, RefusalError, Service, openapi_options, parse, read_body, reply
-from serve_app.http.schemas import MAX_TEXT_CHARACTERS
+from serve_app.http.routing import LeanRoute, Service, openapi_options, parse, read_body, reply
+from serve_app.http.schemas import MAX_TEXT_CHARACTERS, RefusalError
 
 _MOST_QUESTIONS = 16
 _NONE = re.compile(
@@ -53,7 +53,7 @@ def routes(service: Service) -> APIRouter:
     async def system_one(request: Request) -> Response:
         """Answers `choice` questions whose options are the model's intents."""
         service.require_token(request)
-        body = parse(SystemOneRequest, await read_body(request))
+        body = parse(request, SystemOneRequest, await read_body(request))
         text = _message(body.state)
         states = [_state(name, question, service) for name, question in body.questions.items()]
         # It is one message, so only its first answer is logged.

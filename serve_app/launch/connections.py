@@ -5,6 +5,7 @@ import socket
 import sys
 import time
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Any, Self
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -28,6 +29,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        # Without this, an answer's body waits 40 ms for the client to acknowledge its headers.
+        with suppress(OSError):  # The client may have gone already.
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._extend_deadline()
         self._mark_as_waiting()
 

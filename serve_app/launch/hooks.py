@@ -4,23 +4,26 @@ from starlette.middleware import Middleware
 from uvicorn.config import HTTP_PROTOCOLS
 
 from ensemble_search.execution import private
-from serve_app.http import gate
 from serve_app.launch.connections import Connection
+from serve_app.launch.relay import Relay
 
-RAYS_PROXY = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.prepare_proxy"}
-LOCAL_WORKERS = private.calling_at_start(f"{__name__}.prepare_local_worker")
+PROXY = {
+    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.prepare_proxy",
+    # uvloop accepts one connection a turn, and a flood's turns are long, so new clients would wait until it ends.
+    "RAY_USE_UVLOOP": "0",
+}
+LOCAL = {
+    **private.calling_at_start(f"{private.__name__}.keep_serve_on_loopback"),
+    # These make calls cheaper. On a cluster they would reach other applications too, and need more ports open.
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_PROXY_USE_GRPC": "1",
+    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**30),
+    # Or gRPC would send those calls through the machine's `http_proxy`.
+    "no_grpc_proxy": "127.0.0.1",
+}
 
 
 def prepare_proxy() -> list[Middleware]:
-    _close_idle_connections()
-    return gate.middleware()
-
-
-def prepare_local_worker() -> None:
-    _close_idle_connections()  # behind HAProxy, each replica has a Uvicorn of its own
-    private.keep_serve_on_loopback()
-
-
-def _close_idle_connections() -> None:
-    """Make Uvicorn in this process use `Connection`, which cuts off idle clients."""
+    """Make the proxy's Uvicorn use `Connection`, and return the middleware that bundles requests."""
     HTTP_PROTOCOLS["auto"] = f"{Connection.__module__}:{Connection.__name__}"
+    return [Middleware(private.wrap_serve_proxy, Relay)]

@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,11 +16,9 @@ from ensemble_search.execution.address import cluster_address
 from ensemble_search.execution.connection import connect
 from ensemble_search.model.folder import read_manifest
 from ensemble_search.progress import log_level, say
-from serve_app.http import gate
 from serve_app.http.options import Options
-from serve_app.launch import hooks, proxies, shared_counts, sidecar_actor
+from serve_app.launch import hooks, proxies, relay, shared_counts, sidecar_actor
 from serve_app.launch.listener import Listener
-from serve_app.launch.replica import PROXY_QUEUE, PROXY_REQUESTS
 from serve_app.launch.rollout import deploy
 from serve_app.launch.stopping import DRAIN_SECONDS
 
@@ -51,18 +50,15 @@ def locally(folder: Path, listener: Listener, replicas: int, options: Options) -
     listener.open().close()
     say("Starting Ray Serve...")
     with log_level("ray.serve", logging.ERROR), ExitStack() as stack:
+        variables = dict(hooks.LOCAL)
         if listener.haproxy:
             # Not TMPDIR, which may be too long for the sockets that HAProxy keeps there. HAProxy means Linux.
             files = stack.enter_context(tempfile.TemporaryDirectory(prefix="es", dir="/tmp"))
-            variables = proxies.local_haproxy_variables(Path(files))
-        else:
-            # Not on a cluster, whose proxies outlive this number of replicas, and may serve other applications.
-            places = PROXY_QUEUE + (replicas - 1) * PROXY_REQUESTS + replicas * options.waiting_requests
-            variables = gate.limit_variables(places)
+            variables |= proxies.local_haproxy_variables(Path(files))
         # By default, Ray's workers give way to every other process on the machine.
         os.environ.update(RAY_worker_niceness="0")
         stack.enter_context(connect(None))
-        proxies.start(listener, variables | hooks.LOCAL_WORKERS)
+        proxies.start(listener, variables)
         options = sidecar_actor.start(options, read_manifest(folder).id)
         stack.enter_context(sidecar_actor.showing_warnings(options))
         stack.callback(_drain)  # Replicas answer, and have messages to log, a moment before `deploy` returns.
@@ -71,5 +67,6 @@ def locally(folder: Path, listener: Listener, replicas: int, options: Options) -
 
 
 def _drain() -> None:
+    time.sleep(2 * relay.HOLD_SECONDS)  # for the requests that the proxy holds to reach a replica
     with suppress(ray.exceptions.RayError):
         private.drain_serve(DRAIN_SECONDS)

@@ -17,9 +17,9 @@ from serve_app.launch import hooks
 from serve_app.launch.connections import IDLE_SECONDS
 from serve_app.launch.listener import Listener
 
-# Proxies and replicas inherit these from Serve's controller. RAY_USE_UVLOOP=0 would let a flood's new connections in
-# sooner, but asyncio then leaves Nagle's algorithm on for Serve's sockets, which adds 40 ms to every reply.
+# Proxies and replicas inherit these from Serve's controller.
 _ALWAYS = {
+    **hooks.PROXY,
     # By default, a proxy that a busy machine takes 15 seconds to start is killed.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
 }
@@ -42,7 +42,7 @@ _HAPROXY = {
 def start(listener: Listener, variables: Mapping[str, str]) -> None:
     """Start Serve on the connected Ray. `variables` are more settings for the proxy."""
     everywhere = ipaddress.ip_address(listener.host).is_unspecified
-    settings = {**_ALWAYS, **(_HAPROXY if listener.haproxy else hooks.RAYS_PROXY), **variables}
+    settings = {**_ALWAYS, **(_HAPROXY if listener.haproxy else {}), **variables}
     try:
         serve.start(
             proxy_location="EveryNode" if everywhere else "HeadOnly",

@@ -5,6 +5,7 @@ import logging
 import math
 import sys
 import tempfile
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,6 @@ from typing import Any, cast
 import ray
 from fastapi import FastAPI
 from ray import serve
-from ray.serve.config import BackpressureConfig
 
 from ensemble_search.execution.cuda import has_usable_card
 from ensemble_search.model.classifier import Classifier, answer, load_model
@@ -24,17 +24,11 @@ from serve_app.http.fallback import Fallback
 from serve_app.http.lanes import LANE_REQUESTS, PATIENCE
 from serve_app.http.message_log import MessageLog
 from serve_app.http.routing import REQUEST_SECONDS, Service
-from serve_app.http.schemas import RETRY_AFTER_SECONDS
 from serve_app.http.sidecar import Sidecar
-from serve_app.launch import proxies, releases
+from serve_app.launch import relay, releases
 from serve_app.launch.releases import Release
 from serve_app.launch.shared_counts import SharedCounts
 
-# Serve's own proxy is slower than a quick model, and must refuse what it cannot pass on. This is for each replica.
-PROXY_REQUESTS = 48
-# Its queue knows nothing of cost, so it is short. But it holds a burst from the 100 connections of aiohttp's or httpx's
-# default pool, all of which count as queued until the replica has accepted them.
-PROXY_QUEUE = 112
 SIDECARS = "ensemble-search-sidecars"
 """The namespace of their actors."""
 # The highest limit that Serve accepts.
@@ -44,10 +38,10 @@ _MARKET = "ray.io/market-type"
 
 
 @serve.deployment(
+    name=relay.DEPLOYMENT,
     # New replicas start beside the old ones, which stop only once the new ones are healthy.
     max_surge_percent=100,
     max_constructor_retry_count=2,
-    backpressure_config=BackpressureConfig(status_code=429, retry_after_s=RETRY_AFTER_SECONDS),
     health_check_period_s=2,
     graceful_shutdown_wait_loop_s=0.5,
     graceful_shutdown_timeout_s=REQUEST_SECONDS,
@@ -87,6 +81,9 @@ class Replica:
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api
 
+    def answer_bundle(self, requests: tuple[relay.Request, ...]) -> AsyncIterator[dict[int, relay.Messages]]:
+        return relay.answer_bundle(self._api, requests)
+
     def reconfigure(self, _: dict[str, str]) -> None:
         """Do nothing. Serve demands this of a deployment with a `user_config`, which only marks our release."""
 
@@ -107,11 +104,10 @@ class _RemoteSidecar:
 
 
 def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = None) -> serve.Application:
-    """Build the Serve application for `release`, sized for the cluster's nodes and the running proxy.
+    """Build the Serve application for `release`, sized for the cluster's nodes.
 
     Each replica reserves `cpus` and, if its model can use one, `gpus`. With None, it takes a part of the free GPUs.
     """
-    listener = proxies.running_listener()
     nodes = [node for node in ray.nodes() if node["Alive"]]
     # A spot machine is there for a search. It may be taken away, and a replica would keep it running, and paid for.
     lasting = [node for node in nodes if node["Labels"].get(_MARKET) != "spot"]
@@ -135,17 +131,13 @@ def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = 
         "label_selector": {_MARKET: "!spot"} if lasting else {},
         "runtime_env": {"env_vars": variables},
     }
-    # Behind HAProxy a replica takes more than its lanes hold, so they refuse, and /health still gets through.
-    places = (len(PATIENCE) + 1) * LANE_REQUESTS if listener and listener.haproxy else PROXY_REQUESTS
     return Replica.options(  # type: ignore[attr-defined]
         num_replicas=replicas,
         # Ray puts an actor that asks for nothing on a random node. Under a limit each asks for a part of its node,
         # and so they are spread. The limit must never hold up a swap.
         max_replicas_per_node=_MOST_REPLICAS_PER_NODE if 2 * replicas <= _MOST_REPLICAS_PER_NODE else None,
-        # Requests that wait for the sidecar must not take the places of others.
-        max_ongoing_requests=places + release.options.waiting_requests,
-        # HAProxy bounds the rest by its connections, and Rasa's requests must wait rather than be refused.
-        max_queued_requests=-1 if listener and listener.haproxy else PROXY_QUEUE,
+        # A replica takes more than its lanes and the sidecar hold. So only the lanes refuse, and /health gets through.
+        max_ongoing_requests=(len(PATIENCE) + 1) * LANE_REQUESTS + release.options.waiting_requests,
         ray_actor_options=actor,
         user_config={releases.MARK: release.key},
     ).bind(release.key)

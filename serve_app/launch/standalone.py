@@ -35,8 +35,6 @@ def in_this_process(
 ) -> Iterator[Callable[[Path], None]]:
     """Serve the model during the block, which gets a function that swaps in another."""
     with connections.ListeningSocket.taking_over(listener.open()) as listening, ThreadPoolExecutor(1, "http") as thread:
-        # Connections inherit this. Without it, an answer's body waits for the client to acknowledge its headers.
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app = _SwappableApp(options, counts)
         config = uvicorn.Config(
             app,

@@ -9,25 +9,9 @@ from pydantic import BaseModel
 
 from serve_app.http.rasa.payloads import read_payload
 from serve_app.http.rasa.results import from_payload, from_prediction
-from serve_app.http.rasa.schemas import (
-    PARSE_PATH,
-    VERSION,
-    ParseRequest,
-    ParseResult,
-    RasaProblem,
-    RasaStatus,
-    RasaVersion,
-)
-from serve_app.http.routing import (
-    LeanRoute,
-    RefusalError,
-    Service,
-    openapi_options,
-    parse,
-    read_body,
-    reply,
-    warn_of_unknown_keys,
-)
+from serve_app.http.rasa.schemas import VERSION, ParseRequest, ParseResult, RasaProblem, RasaStatus, RasaVersion
+from serve_app.http.routing import LeanRoute, Service, openapi_options, parse, read_body, reply
+from serve_app.http.schemas import RefusalError
 
 _REASONS = {401: "NotAuthenticated", 408: "RequestTimeout", 500: "ParsingError"}
 
@@ -50,14 +34,13 @@ def routes(service: Service) -> APIRouter:
     parsing = openapi_options(ParseRequest, problem=RasaProblem)
     del parsing["responses"][429]
 
-    @router.post(PARSE_PATH, response_model=ParseResult, **parsing)
+    @router.post("/model/parse", response_model=ParseResult, **parsing)
     async def parse_message(request: Request) -> Response:
         """The intent and entities of one message. The token may also be in the body, where Rasa puts it."""
         body = await read_body(request)
-        if not _body_has_token(body, service):
+        if not _body_has_token(request, body, service):
             service.require_token(request)
-        given = parse(ParseRequest, body)
-        warn_of_unknown_keys(request, given)
+        given = parse(request, ParseRequest, body)
         text = (given.text if isinstance(given.text, str) else given.text[0]).strip()
         if payload := read_payload(text, intents):
             return reply(from_payload(payload, manifest))
@@ -85,8 +68,8 @@ def routes(service: Service) -> APIRouter:
     return router
 
 
-def _body_has_token(body: bytes, service: Service) -> bool:
+def _body_has_token(request: Request, body: bytes, service: Service) -> bool:
     with suppress(RefusalError):
         token = service.options.token
-        return token is not None and token.accepts(parse(_Credentials, body).token.encode())
+        return token is not None and token.accepts(parse(request, _Credentials, body).token.encode())
     return False

@@ -9,7 +9,6 @@ from ensemble_search.model.prediction import Confidence
 from serve_app.http.schemas import MAX_TEXTS, Now, Text
 
 VERSION = version("ensemble-search")
-PARSE_PATH = "/model/parse"
 
 
 class ParseRequest(BaseModel):

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from ensemble_search.model.folder import verify
 from serve_app.http.schemas import MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from serve_app.launch.connections import IDLE_SECONDS
 from testbed.servers import serving, wait_for
-from tests.serve_tests.proxies import HAPROXY
+from tests.serve_tests.proxies import HAPROXY, linux_only
 from tests.toy import build_model, rows
 
 TOKEN = "open-sesame-4f1c"
@@ -35,8 +36,12 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["standalone", "ray", HAPROXY])
 def server(request, model):
-    with serving(model, request.param, variables={"ENSEMBLE_SEARCH_TOKEN": TOKEN}) as running:
-        yield running
+    """The machine has an HTTP proxy, which takes no connection. So no message may go through it."""
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        variables = {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": ""}
+        with serving(model, request.param, variables=variables | {"ENSEMBLE_SEARCH_TOKEN": TOKEN}) as running:
+            yield running
 
 
 @pytest.fixture
@@ -192,6 +197,13 @@ def test_a_clients_default_pool_of_connections_is_not_refused(server):
     assert set(asyncio.run(burst())) == {200}
 
 
+def test_requests_go_in_bundles(server, client):
+    """By itself, Ray's proxy would obey this header."""
+    if "--haproxy" in server.process.args:
+        pytest.skip("HAProxy needs no bundles")
+    assert client.post("/predict", json={"text": "hi"}, headers={"X-Request-Timeout-Seconds": "1e-9"}).is_success
+
+
 def test_clients_that_hang_up_harm_nobody(server, client):
     body = json.dumps({"texts": ["hello there"] * MAX_TEXTS}).encode()
     for _ in range(5):
@@ -340,21 +352,33 @@ def test_neither_token_nor_texts_reach_a_log(server, anonymous):
     assert not [path for path in logs if TOKEN.encode() in path.read_bytes() or secret.encode() in path.read_bytes()]
 
 
-def assert_all_on_loopback(server):
-    connections = of_each_process(server, lambda process: process.net_connections("tcp"))
-    listening = [connection.laddr for connection in connections if connection.status == psutil.CONN_LISTEN]
-    assert server.port in {address.port for address in listening}
-    assert {address.ip.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
+def listening(server):
+    """The ports that the server's processes listen on, by their address."""
+    ports = defaultdict(set)
+    for connection in of_each_process(server, lambda process: process.net_connections("tcp")):
+        if connection.status == psutil.CONN_LISTEN:
+            ports[connection.laddr.ip.removeprefix("::ffff:")].add(connection.laddr.port)
+    return ports
 
 
 def test_every_port_is_on_loopback(server):
-    assert_all_on_loopback(server)
+    ports = listening(server)
+    assert set(ports) == {"127.0.0.1"} and server.port in ports["127.0.0.1"]
 
 
 @pytest.mark.parametrize("kind", [HAPROXY])
 def test_every_port_is_on_loopback_without_rays_token_too(model, kind):
     with serving(model, kind, variables={"RAY_AUTH_MODE": "disabled"}) as server:
-        assert_all_on_loopback(server)
+        assert set(listening(server)) == {"127.0.0.1"}
+
+
+@pytest.mark.slow
+@linux_only
+def test_a_named_host_gets_the_one_port_and_the_others_stay_on_loopback(model):
+    with serving(model, "ray", "--host=127.0.0.2") as server:
+        ports = listening(server)
+        assert set(ports) == {"127.0.0.1", "127.0.0.2"} and ports["127.0.0.2"] == {server.port}
+        assert httpx.get(f"http://127.0.0.2:{server.port}/health", trust_env=False).is_success
 
 
 @pytest.mark.slow

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from ensemble_search.model.classifier import Answers
 from ensemble_search.model.dialogue import DialogueState
-from serve_app.http.batcher import Batcher, ModelError
-from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS, OverloadedError
+from serve_app.http.batcher import Batcher
+from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS
+from serve_app.http.schemas import RefusalError
 
 
 class Echo:
@@ -103,7 +104,7 @@ def test_a_text_that_breaks_the_model_fails_only_its_request_and_is_not_logged(c
     model = Echo()
     _, before, failed, after = asyncio.run(scenario())
     assert model.batches[1] == ["a", "poison", "b"]
-    assert (texts_of(before), type(failed), texts_of(after)) == (["a"], ModelError, ["b"])
+    assert (texts_of(before), failed.status, texts_of(after)) == (["a"], 500, ["b"])
     assert "ValueError" in caplog.text
     assert "poison" not in caplog.text
 
@@ -125,7 +126,7 @@ def test_cancelled_requests_are_dropped_and_their_neighbours_answered():
 def test_a_full_lane_refuses_and_then_recovers():
     async def scenario():
         tasks = await model.send(["first"]) + await model.send(*[["a"]] * LANE_REQUESTS)
-        with pytest.raises(OverloadedError):
+        with pytest.raises(RefusalError, match="too busy"):
             await model.batcher.predict(["one too many"])
         model.go.set()
         await asyncio.gather(*tasks)

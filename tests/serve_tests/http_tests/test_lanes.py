@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS, LANE_TEXTS, Lanes, OverloadedError, Ticket
-from serve_app.http.schemas import MAX_TEXT_CHARACTERS, MAX_TEXTS
+from serve_app.http.lanes import BATCH_TEXTS, LANE_REQUESTS, LANE_TEXTS, Lanes, Ticket
+from serve_app.http.schemas import MAX_TEXT_CHARACTERS, MAX_TEXTS, RefusalError
 
 SENTENCE = "x" * 60
 
@@ -22,7 +22,7 @@ class Simulation:
         self.waits.clear()
 
     def send(self, size, text=SENTENCE, at=None):
-        with suppress(OverloadedError):
+        with suppress(RefusalError):
             self.lanes.admit(ticket := Ticket([text] * size))
             self.sent[ticket] = self.now if at is None else at
             return ticket

@@ -21,7 +21,7 @@ from ensemble_search.model.folder import verify
 from ensemble_search.run.releases import roll_back
 from ensemble_search.traffic.promotion import promote
 from serve_app.http.options import Options
-from serve_app.launch import hooks, proxies, releases, rollout
+from serve_app.launch import hooks, proxies, releases, replica, rollout
 from serve_app.launch.listener import Listener
 from testbed.servers import SERVE, free_port, load, rewritten, statuses, wait_for
 from tests import toy
@@ -70,7 +70,7 @@ def serve_deploy(settings, port):
 def test_the_config_file_is_valid_and_stays_on_loopback():
     assert config().http_options.host == "127.0.0.1"
     assert config().applications[0].import_path == "serve_app.deployment:build"
-    assert config().controller_options.runtime_env["env_vars"] == hooks.RAYS_PROXY
+    assert config().controller_options.runtime_env["env_vars"] == hooks.PROXY
 
 
 @pytest.mark.slow
@@ -164,10 +164,18 @@ def test_unused_releases_are_freed_once_they_are_old(cluster, tiny_model, monkey
 
 
 @pytest.mark.slow
-def test_rasa_is_not_refused_by_a_clusters_proxy(port, tiny_model):
+def test_a_clusters_proxy_serves_a_prefix_beside_another_application_and_never_refuses_rasa(port, tiny_model):
     proxies.start_or_join(Listener("127.0.0.1", port, False))
-    rollout.deploy(tiny_model, 1, Options())
-    server, hello = SimpleNamespace(url=f"http://127.0.0.1:{port}"), [{"text": "hello there"}]
-    with load(server, hello, clients=300) as flood, load(server, hello, clients=20, path="/model/parse") as replies:
+    ours = replica.bind(releases.publish(tiny_model, Options()), 1)
+    other = serve.deployment(name="Echo", ray_actor_options={"num_cpus": 0})(lambda request: "hello").bind()
+    serve.run_many([serve.RunTarget(ours, "ours", "/bot"), serve.RunTarget(other, "other", "/")])
+    wait_for(lambda: get(port, "/bot/health").text == '{"status":"ok"}', "the route")
+    assert get(port, "/health").text == "hello" and get(port, "/-/healthz").text == "success"
+    assert "/bot/openapi.json" in get(port, "/bot/docs").text
+    server = SimpleNamespace(url=f"http://127.0.0.1:{port}/bot")
+    with (
+        load(server, [{"texts": ["hello there"] * 50}], clients=800) as flood,
+        load(server, [{"text": "hello there"}], clients=20, path="/model/parse") as replies,
+    ):
         wait_for(lambda: len(replies) > 20 and 429 in statuses(list(flood)), "answers and refusals")
     assert set(statuses(replies)) == {200}

@@ -75,9 +75,8 @@ class TestUnderLoad:
             wait_for_more(replies)
             known = server.answers_by_replica()
             server.replicas()[0].kill()
-            killed = time.monotonic()
             wait_for(lambda: set(+server.answers_by_replica()) - set(known), "a new replica to answer")
-        assert not [result for result in replies if result.status != 200 and result.started > killed]
+        assert set(statuses(replies)) == {200}
         assert len(server.replicas()) == 2
         assert server.get("/model") == before
 

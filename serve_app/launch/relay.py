@@ -1,0 +1,161 @@
+"""Passing requests from Ray Serve's proxy to our replicas in bundles.
+
+By itself the proxy makes several of Ray's calls for each request, which cost more than the model does. Here the
+requests that arrive together share one call, and each is answered as soon as it is ready.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from contextvars import Context
+from typing import Any
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from serve_app.http.routing import REQUEST_SECONDS, timed_out
+
+DEPLOYMENT = "Replica"
+"""Serve's name for our deployment, which tells it from other applications behind the same proxy."""
+HOLD_SECONDS = 0.25
+"""A body that takes longer, or has over _BODY_BYTES, is left to the proxy, which streams it."""
+
+_BODY_BYTES = 2**20
+# Larger bundles would not spread over several replicas.
+_BUNDLE_REQUESTS = 16
+# While a bundle is unanswered, the next one gathers requests for this long.
+_GATHER_SECONDS = 0.005
+
+logger = logging.getLogger(__name__)
+
+Messages = list[Message]
+Request = tuple[Scope, Messages]
+# With the future of its response, which has no messages if the call fails.
+_Waiting = tuple[Request, asyncio.Future[Messages]]
+
+
+class Relay:
+    """ASGI middleware around Serve's `proxy`, whose `match_route` gives a path's prefix and deployment handle."""
+
+    def __init__(self, proxy: ASGIApp, match_route: Callable[[str], tuple[str, Any, bool] | None]) -> None:
+        self._proxy, self._match_route = proxy, match_route
+        self._waiting: dict[Any, list[_Waiting]] = {}
+        self._sender: asyncio.Task[None] | None = None
+        self._calls: set[asyncio.Task[None]] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"].removeprefix(scope["root_path"])
+        # The proxy answers the paths under /-/ itself.
+        route = self._match_route(path) if scope["type"] == "http" and not path.startswith("/-/") else None
+        if route and route[1].deployment_name == DEPLOYMENT:
+            prefix, handle, _ = route
+            body = await _receive_body(receive)
+            if body and body[-1].get("more_body") is False:
+                mounted = {**scope, "root_path": scope["root_path"] + prefix.rstrip("/")}
+                if await _send_when_ready(self._enqueue(handle, (mounted, body)), scope, receive, send):
+                    return
+            # Every request is safe to repeat, so one whose replica has died gets a second try from the proxy.
+            receive = _replaying(body, receive)
+        await self._proxy(scope, receive, send)
+
+    def _enqueue(self, handle: Any, request: Request) -> asyncio.Future[Messages]:
+        response = asyncio.Future[Messages]()
+        self._waiting.setdefault(handle, []).append((request, response))
+        if self._sender is None or self._sender.done():
+            # In the context of a request that the proxy has handled, Serve would take a bundle for such a request.
+            self._sender = asyncio.create_task(self._send_bundles(), context=Context())
+        return response
+
+    async def _send_bundles(self) -> None:
+        while self._waiting:
+            by_handle, self._waiting = self._waiting, {}
+            for handle, waiting in by_handle.items():
+                for start in range(0, len(waiting), _BUNDLE_REQUESTS):
+                    call = asyncio.create_task(_call(handle, waiting[start : start + _BUNDLE_REQUESTS]))
+                    self._calls.add(call)
+                    call.add_done_callback(self._calls.discard)
+            await asyncio.wait([call], timeout=_GATHER_SECONDS)
+
+
+async def _send_when_ready(response: asyncio.Future[Messages], scope: Scope, receive: Receive, send: Send) -> bool:
+    """Send a response, but cancel it if its client hangs up or its time is over. False if its call has failed."""
+    hang_up = asyncio.ensure_future(receive())
+    await asyncio.wait([response, hang_up], timeout=REQUEST_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    hang_up.cancel()
+    if response.cancel():
+        await timed_out(REQUEST_SECONDS)(scope, receive, send)
+        return True
+    for message in response.result():
+        await send(message)
+    return bool(response.result())
+
+
+async def _call(handle: Any, bundle: list[_Waiting]) -> None:
+    """Have a replica answer a bundle. The call is cancelled once only requests that nobody waits for are left."""
+    requests, responses = zip(*bundle, strict=True)
+
+    def cancel_if_abandoned(_: object) -> None:
+        if any(response.cancelled() for response in responses):
+            stream.cancel()
+
+    try:
+        stream = handle.answer_bundle.remote(requests)
+        asyncio.gather(*responses, return_exceptions=True).add_done_callback(cancel_if_abandoned)
+        async for ready in stream:
+            for index, messages in ready.items():
+                if not responses[index].done():
+                    responses[index].set_result(messages)
+    except Exception as error:
+        logger.warning("The call for a bundle of requests ended with %s.", type(error).__name__)
+    finally:
+        for response in responses:
+            if not response.done():
+                response.set_result([])
+
+
+async def answer_bundle(app: ASGIApp, requests: tuple[Request, ...]) -> AsyncIterator[dict[int, Messages]]:
+    """In a replica, run a bundle's requests side by side, and yield the responses by index as they are ready."""
+    running = {asyncio.create_task(_answer(app, *request)): index for index, request in enumerate(requests)}
+    try:
+        while running:
+            done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            yield {running.pop(task): task.result() for task in done}
+    finally:
+        for task in running:
+            task.cancel()
+
+
+async def _answer(app: ASGIApp, scope: Scope, body: Messages) -> Messages:
+    response: Messages = []
+
+    async def keep(message: Message) -> None:
+        response.append(message)
+
+    try:
+        await app(scope, _replaying(body, asyncio.Future), keep)
+    except Exception:  # Starlette has answered with 500, and the bundle's other requests go on.
+        logger.exception("A request failed.")
+    return response
+
+
+async def _receive_body(receive: Receive) -> Messages:
+    """Receive a body's messages until it ends, its client hangs up, or it passes a limit."""
+    body: Messages = []
+    size = 0
+    with suppress(TimeoutError):
+        async with asyncio.timeout(HOLD_SECONDS):
+            while not body or (body[-1].get("more_body") and size <= _BODY_BYTES):
+                body.append(await receive())
+                size += len(body[-1].get("body", b""))
+    return body
+
+
+def _replaying(messages: Messages, receive: Receive) -> Receive:
+    """Return a `receive` that gives `messages` first."""
+    left = deque(messages)
+
+    async def receive_again() -> Message:
+        return left.popleft() if left else await receive()
+
+    return receive_again

@@ -1,0 +1,128 @@
+"""Bundles between Ray's proxy and a replica, with an application that can be held still in place of both."""
+
+import asyncio
+from functools import wraps
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from starlette.requests import Request
+from starlette.responses import Response
+
+from serve_app.launch import relay
+
+
+class Serve:
+    """Stands for the proxy, the deployment's handle and its replica. Each answer says which of them gave it."""
+
+    deployment_name = relay.DEPLOYMENT
+
+    def __init__(self):
+        self.bundles, self.dies = [], False
+        self.holding, self.go, self.cancelled = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.answer_bundle = SimpleNamespace(remote=self.call)
+        app = relay.Relay(self.proxy, lambda path: ("/", self, False))
+        self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+
+    def post(self, body, path="/predict"):
+        return asyncio.create_task(self.client.post(path, content=body))
+
+    async def proxy(self, scope, receive, send):
+        await Response(b"proxy: " + await Request(scope, receive).body())(scope, receive, send)
+
+    async def replica(self, scope, receive, send):
+        body = await Request(scope, receive).body()
+        if body == b"hold":
+            self.holding.set()
+            try:
+                await self.go.wait()
+            except asyncio.CancelledError:
+                self.cancelled.set()
+                raise
+        await Response(b"replica: " + body, 500 if body == b"fail" else 200)(scope, receive, send)
+        if body == b"fail":
+            raise RuntimeError
+
+    def call(self, requests):
+        self.bundles.append(len(requests))
+        return Stream(self, requests)
+
+
+class Stream:
+    def __init__(self, serve, requests):
+        self.serve, self.requests = serve, requests
+        self.cancel = asyncio.current_task().cancel
+
+    async def __aiter__(self):
+        async for ready in relay.answer_bundle(self.serve.replica, self.requests):
+            yield ready
+            if self.serve.dies:
+                raise ConnectionError
+
+
+def in_loop(test):
+    return wraps(test)(lambda **fixtures: asyncio.run(asyncio.wait_for(test(**fixtures), 120)))
+
+
+@pytest.fixture
+def serve():
+    return Serve()
+
+
+@in_loop
+async def test_requests_share_calls_and_each_gets_its_own_answer(serve):
+    responses = await asyncio.gather(*(serve.post(str(number)) for number in range(40)))
+    assert [each.text for each in responses] == [f"replica: {number}" for number in range(40)]
+    assert serve.bundles == [16, 16, 8]
+
+
+@in_loop
+async def test_a_slow_or_failing_request_harms_neither_its_bundle_nor_the_next(serve):
+    held, failing, quick = serve.post("hold"), serve.post("fail"), serve.post("quick")
+    assert [(await each).status_code for each in (failing, quick)] == [500, 200]
+    assert (await serve.post("later")).text == "replica: later"
+    serve.go.set()
+    assert (await held).text == "replica: hold"
+    assert serve.bundles == [3, 1]
+
+
+@in_loop
+async def test_what_a_dead_replica_left_unanswered_gets_a_second_try(serve):
+    serve.dies = True
+    responses = await asyncio.gather(serve.post("hold"), serve.post("quick"))
+    assert [each.text for each in responses] == ["proxy: hold", "replica: quick"]
+
+
+@in_loop
+async def test_a_request_that_takes_too_long_gets_408_and_is_cancelled(serve, monkeypatch):
+    monkeypatch.setattr(relay, "REQUEST_SECONDS", 0.05)
+    assert (await serve.post("hold")).status_code == 408
+    await serve.cancelled.wait()
+
+
+@in_loop
+async def test_a_hang_up_cancels_the_request(serve):
+    messages = [{"type": "http.request", "body": b"hold", "more_body": False}]
+
+    async def receive():
+        if messages:
+            return messages.pop()
+        await serve.holding.wait()
+        return {"type": "http.disconnect"}
+
+    app = relay.Relay(serve.proxy, lambda path: ("/", serve, False))
+    await app({"type": "http", "path": "/predict", "root_path": ""}, receive, asyncio.Queue().put)
+    await serve.cancelled.wait()
+
+
+@in_loop
+async def test_a_large_body_rays_own_paths_and_other_applications_are_left_to_the_proxy(serve):
+    async def large():
+        for _ in range(3):
+            yield b"x" * 2**20
+
+    assert (await serve.post(large())).content == b"proxy: " + b"x" * 3 * 2**20
+    assert (await serve.post("hi", "/-/healthz")).text == "proxy: hi"
+    serve.deployment_name = "Another"
+    assert (await serve.post("hi")).text == "proxy: hi"
+    assert not serve.bundles
