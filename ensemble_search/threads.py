@@ -4,17 +4,14 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
 
-from ensemble_search.forks import delaying_forks
-
 SWITCH_SECONDS = 0.0005
 """A model's thread takes the interpreter back from a busy event loop many times a batch. Python's default is 5 ms."""
 
-_FEW_TEXTS = 32
 # A server's batches are small, and gain little from more.
 _MOST_SERVING_THREADS = 4
 # threadpoolctl sets the first as it is imported, and torch the second as it makes an optimiser.
@@ -42,23 +39,21 @@ def limited_threads(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def threads_for(texts: int) -> Iterator[None]:
-    """Hold NumPy to one thread if the block predicts only a few texts. Its other threads would spin as they wait."""
-    is_few, lock = texts <= _FEW_TEXTS, _limiting  # a child that is forked in the block gets a new lock
-    with delaying_forks() if is_few else nullcontext():  # or a child would keep the limit
-        if not (is_few and lock.acquire(blocking=False)):
-            yield
-            return
-        before = {}
-        try:
-            for library in _blas():  # threadpoolctl's own `limit` is slower
-                before[library] = library.get_num_threads()
-                library.set_num_threads(1)
-            yield
-        finally:
-            for library, count in before.items():
-                library.set_num_threads(count)
-            lock.release()
+def one_blas_thread() -> Iterator[None]:
+    """Hold NumPy to one thread. A prediction's products are small, and its other threads would spin between them."""
+    lock, before = _limiting, {}  # a child that is forked in the block gets a new lock
+    if not lock.acquire(blocking=False):
+        yield
+        return
+    try:
+        for library in _blas():  # threadpoolctl's own `limit` is slower
+            before[library] = library.get_num_threads()
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in before.items():
+            library.set_num_threads(count)
+        lock.release()
 
 
 def threads_per_replica(cores: list[int], replicas: int) -> int:

@@ -28,7 +28,7 @@ from ensemble_search.model.policy import Decision, Policy
 from ensemble_search.model.prediction import Entity, Findings, Prediction, as_entities, as_passage, blank, predictions
 from ensemble_search.model.remote import local_model
 from ensemble_search.storage.uri import Uri, locate
-from ensemble_search.threads import threads_for
+from ensemble_search.threads import one_blas_thread
 from trainables.arrays import Flags, Floats, Ints
 from trainables.encoders.encoder import Encoders
 from trainables.entity_lists.gazetteer import Lookup
@@ -87,17 +87,15 @@ class Classifier:
         """
         texts = _as_list(texts, "predict")
         state = dialogue_state(self.manifest, now=now, among=among, expect=expect)
-        with threads_for(len(texts)):
-            return answer(self, texts, [state] * len(texts)).predictions
+        return answer(self, texts, [state] * len(texts)).predictions
 
     def predict_proba(self, texts: Iterable[str]) -> Floats:
         """Return each intent's probability, (texts, intents), even for a rejected text. A blank text gets zeros."""
         texts = _as_list(texts, "predict_proba")
         probabilities = np.zeros((len(texts), len(self.manifest.intents)), np.float32)
-        with threads_for(len(texts)):
-            for rows in _nonblank_passes(texts):
-                findings = self._decide([texts[row] for row in rows], tags=False, pins=True)
-                probabilities[rows] = findings.decision.probabilities.clip(0, 1)
+        for rows in _nonblank_passes(texts):
+            findings = self._decide([texts[row] for row in rows], tags=False, pins=True)
+            probabilities[rows] = findings.decision.probabilities.clip(0, 1)
         return probabilities
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,7 +106,7 @@ class Classifier:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Keep the members to this thread during the block, and the encoders' vectors no longer."""
-        with delaying_forks(), self._locks[os.getpid()]:
+        with delaying_forks(), self._locks[os.getpid()], one_blas_thread():
             try:
                 yield
             finally:
@@ -159,8 +157,8 @@ class Classifier:
         excerpts, several = {}, not self.manifest.policy.objective.competing
         for row in (row for row, text in enumerate(texts) if is_long(text)):
             evidence_of = partial(self._evidence, allowed=None if allowed is None else allowed[row])
+            self.encoders.forget()  # the last text's vectors stay, for its excerpt and its taggers
             excerpts[row] = self.manifest.pooling.excerpt(texts[row], evidence_of, several)
-            self.encoders.forget()
         return excerpts
 
     def _evidence(self, passages: list[str], allowed: Flags | None) -> Evidence:

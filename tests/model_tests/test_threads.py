@@ -1,4 +1,4 @@
-"""A few texts are computed on one thread, and the program keeps its own threads."""
+"""NumPy predicts on one thread, and the program keeps its own threads."""
 
 import os
 import subprocess
@@ -24,17 +24,17 @@ def two_threads():
         yield
 
 
-@pytest.mark.parametrize(("texts", "during"), [(1, 1), (100, 2)])
-def test_only_a_few_texts_are_held_to_one_thread(texts, during, tiny_model, monkeypatch):
+@pytest.mark.parametrize("texts", [1, 100])
+def test_numpy_is_held_to_one_thread_only_during_a_call(texts, tiny_model, monkeypatch):
     loaded, seen = Classifier.load(tiny_model), set()
     logits = loaded.members["tfidf"].logits
     monkeypatch.setattr(loaded.members["tfidf"], "logits", lambda texts: seen.add(fewest_threads()) or logits(texts))
     loaded.predict(["will it rain"] * texts)
-    assert (seen, fewest_threads()) == ({during}, 2)
+    assert (seen, fewest_threads()) == ({1}, 2)
 
 
 def test_calls_that_overlap_put_the_threads_back():
-    first, second = threads.threads_for(1), threads.threads_for(1)
+    first, second = threads.one_blas_thread(), threads.one_blas_thread()
     first.__enter__()
     with second:
         first.__exit__(None, None, None)
@@ -42,24 +42,24 @@ def test_calls_that_overlap_put_the_threads_back():
 
 
 def test_a_call_beside_a_job_of_a_search_leaves_it_its_threads():
-    with as_worker(2, with_torch=False), threads.threads_for(1):
+    with as_worker(2, with_torch=False), threads.one_blas_thread():
         assert fewest_threads() == 2
 
 
 def test_a_call_that_fails_puts_the_threads_back():
-    with pytest.raises(KeyError), threads.threads_for(1):
+    with pytest.raises(KeyError), threads.one_blas_thread():
         raise KeyError
     assert fewest_threads() == 2
-    with threads.threads_for(1):
+    with threads.one_blas_thread():
         assert fewest_threads() == 1
 
 
 FORK = """
 import os, signal
-from ensemble_search.threads import threads_for
+from ensemble_search.threads import one_blas_thread
 from ensemble_search.execution.as_worker import as_worker
 
-with threads_for(1):
+with one_blas_thread():
     if os.fork() == 0:
         signal.alarm(30)
         with as_worker(1, with_torch=False):

@@ -119,7 +119,8 @@ class Encoder:
         return [found[row] for row in range(len(texts))]
 
     def _sentence_vectors(self, middle: Floats, last: Floats) -> Floats:
-        return unit(np.concatenate([unit(middle.mean(axis=1)), unit(self.folder.pooling(last))], axis=1))
+        mean = middle.sum(axis=1) / middle.shape[1]
+        return unit(np.concatenate([unit(mean), unit(self.folder.pooling(last))], axis=1))
 
     def _tagger_vectors(
         self, texts: Sequence[str], rows: list[int], encodings: list[Encoding], middle: Floats

@@ -76,7 +76,7 @@ class Pooling:
             case "max":
                 return kept.max(axis=1)
             case "mean":
-                return kept.mean(axis=1)
+                return kept.sum(axis=1) / (length - first)
             case "mean_sqrt_len_tokens":
                 return kept.sum(axis=1) / math.sqrt(length - first)
             case "weightedmean":

@@ -76,11 +76,10 @@ class Extractor:
 
     def _type_chances(self, intents: Floats, rejected: Flags) -> NDArray[np.float64]:
         """Return the chance that each text's intent has each type, (texts, types + 1). A rejected text may have any."""
-        chances = intents @ self._chance_by_intent + np.maximum(
-            0, 1 - intents.sum(axis=1, keepdims=True, dtype=np.float64)
-        )
+        of_no_intent = np.maximum(0, 1 - intents.sum(axis=1, keepdims=True, dtype=np.float64))
+        chances = intents @ self._chance_by_intent + of_no_intent
         chances[rejected] = 1
-        return chances.clip(max=1)
+        return np.minimum(chances, 1)
 
     def _decode_spans(
         self, tagging: Tagging, texts: Sequence[str], counts: Ints, probabilities: Floats, chances: NDArray[np.float64]
@@ -88,7 +87,7 @@ class Extractor:
         """Decode tags into calibrated spans by type alone, so that doubt between two roles loses no entity."""
         plain = np.empty((len(probabilities), self._without_roles.size), dtype=np.float32)
         plain[:, 0] = probabilities[:, 0]
-        factors = np.repeat(chances[:, :-1] ** tagging.intent_weight, counts, axis=0)
+        factors = (chances[:, :-1] ** tagging.intent_weight).repeat(counts, axis=0)
         for first in 1, 2:
             plain[:, first::2] = np.add.reduceat(probabilities[:, first::2], self._bounds[:-1], axis=1) * factors
         decoded = self._without_roles.decode(texts, plain / plain.sum(axis=1, keepdims=True))

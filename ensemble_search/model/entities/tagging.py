@@ -70,6 +70,6 @@ class Tagging(Frozen):
         for part in self.parts:
             rows = (counts > 0) & (needed | (part.member not in self.spared))
             if rows.any():
-                logits = logits_of(part.member, np.flatnonzero(rows))
-                total[np.repeat(rows, counts)] += part.weight * ONE_INTENT.probabilities(logits, part.temperature)
+                logits = logits_of(part.member, rows.nonzero()[0])
+                total[rows.repeat(counts)] += part.weight * ONE_INTENT.probabilities(logits, part.temperature)
         return total / total.sum(axis=1, keepdims=True)
