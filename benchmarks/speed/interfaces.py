@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import httpx
 import numpy as np
 
 from benchmarks.measuring import product_command
@@ -105,15 +106,15 @@ def over_http(case: Case, kinds: Sequence[str], seconds: int) -> Iterator[Cell]:
 
 def _loads(server: Server, case: Case, seconds: int) -> Iterator[tuple[str, Seconds]]:
     """Send single texts and then lists. Only the requests that are answered count."""
-    wrk.measure(server, case.texts, 1, 1)
     sizes = {"single texts": (1, _CLIENTS), "lists": (case.texts_in(_CHARACTERS_PER_REQUEST), _CLIENTS_WITH_LISTS)}
     for name, (batch, clients) in sizes.items():
+        # This warms the server up, and waits behind the requests that the last load left.
+        httpx.post(f"{server.url}/predict", json={"texts": case.texts[:batch]}, timeout=120, trust_env=False)
         figures = wrk.measure(server, case.texts, seconds, clients, batch)
         if not figures.per_second:
             sys.exit(f"No request for {name} was answered in {seconds} s. Give more --seconds.")
         clock = 1 / (figures.per_second * batch)
         yield name, Seconds(clock * figures.sent_per_second * figures.cpu_ms / 1000, clock)
-        wrk.measure(server, case.texts, 1, 1)  # while the requests that were left behind end
 
 
 _bare_encoder = cache(bare_encoder)
