@@ -80,7 +80,7 @@ class Relay:
 
 async def _send_when_ready(response: asyncio.Future[Messages], scope: Scope, receive: Receive, send: Send) -> bool:
     """Send a response, but cancel it if its client hangs up or its time is over. False if its call has failed."""
-    hang_up = asyncio.ensure_future(receive())
+    hang_up: asyncio.Future[Any] = asyncio.ensure_future(receive())
     await asyncio.wait([response, hang_up], timeout=REQUEST_SECONDS, return_when=asyncio.FIRST_COMPLETED)
     hang_up.cancel()
     if response.cancel():

@@ -1,6 +1,5 @@
 """Watching the served path or URI for a new model. Nothing here knows of Ray."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from ensemble_search.model.folder import find_model, read_manifest, verify
 from ensemble_search.model.manifest import MANIFEST
 from ensemble_search.model.remote import find_manifest, local_model
 from ensemble_search.progress import say
+from ensemble_search.run.finding import has_record
 from ensemble_search.run.releases import live_or_latest, open_store, read_history
 from ensemble_search.storage.store import StoreError
 from ensemble_search.storage.uri import Location, Uri
@@ -24,7 +24,7 @@ _Snapshot = dict[str, tuple[float, ...]] | str
 
 
 def is_local_run(model: Location) -> TypeGuard[Path]:
-    return isinstance(model, Path) and os.path.isfile(model / "run.json")  # noqa: PTH113
+    return isinstance(model, Path) and has_record(model)
 
 
 def begin(model: Location) -> None:
