@@ -46,6 +46,7 @@ def train(runner: Runner) -> Trained:
 
     if not standings.complete_members(planned):
         raise UserError("Every training failed, so there is no model. The messages above give the causes.")
+    planned = with_new(planned, self_training.distil(planned))
     _note_left_out(runner, planned, too_late, tuner.unfinished())
     members, widest = standings.members(planned), standings.members_with_most_folds(planned)
     pool = standings.pool(members)
