@@ -268,6 +268,11 @@ class Recipe(Frozen, ABC):
         return self
 
     @property
+    def group(self) -> str:
+        """The encoder that it trains, or else its family. Members of one group make much the same mistakes."""
+        return self.pretrained if self.pretrained and not self.shared_encoder else self.family
+
+    @property
     def pace_group(self) -> str:
         """Recipes of one group take about the same multiple of their `seconds` on any one machine."""
         return self.family

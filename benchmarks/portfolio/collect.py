@@ -135,7 +135,7 @@ def drawn(whole: Dataset, rows_per_intent: int) -> TrainingData:
 def collect(draw: Draw, folder: Path, wanted: tuple[str, ...]) -> None:
     data, is_wide = draw.data, folder.name in WIDE
     folder.mkdir(parents=True, exist_ok=True)
-    np.savez(folder / "draw.npz", gold=draw.gold(), language=data.language)
+    np.savez(folder / "draw.npz", gold=draw.gold(), language=data.language, rows=len(data.rows.outside_of((0,))))
     for name, member in configured_members("compact", Config(), data.language, (), ONE_INTENT).items():
         recipe = member.recipe
         suits = recipe.tags == bool(data.entities) and (data.factors or not recipe.uses_factors)

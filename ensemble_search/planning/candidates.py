@@ -38,9 +38,7 @@ class Candidate:
 
     @property
     def group(self) -> str:
-        """The encoder that it trains, or else its family. Candidates of one group make much the same mistakes."""
-        trains_encoder = self.recipe.pretrained and not self.recipe.shared_encoder
-        return str(self.recipe.pretrained) if trains_encoder else self.recipe.family
+        return self.recipe.group
 
 
 Candidates = tuple[Candidate, ...]

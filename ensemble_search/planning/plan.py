@@ -46,6 +46,8 @@ class Plan:
     languages: Languages
     values: Values
     rounds: list[Round]
+    gains: Mapping[str, float]
+    """What each architecture is expected to add, as `portfolio.gains_for` gives it."""
     test_rows: int
     warnings: list[str]
     notes: list[str]

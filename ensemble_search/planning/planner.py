@@ -12,7 +12,7 @@ from ensemble_search.data.labels import NO_INTENT_LABEL
 from ensemble_search.data.languages import Languages, language_codes
 from ensemble_search.data.splits import Rows, known_rows
 from ensemble_search.errors import UserError, did_you_mean
-from ensemble_search.planning import described
+from ensemble_search.planning import described, portfolio
 from ensemble_search.planning.config import Config, read_config
 from ensemble_search.planning.excerpts import with_excerpts
 from ensemble_search.planning.inputs import Data
@@ -88,6 +88,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     factors = _factors(settings, rounds, known, rows.intents, warnings)
     if not factors:
         rounds = _without_ciba(rounds, rows.intents, notes)
+    gains = portfolio.gains_for(rows, language, config) if preset.has_portfolio else {}
     values = plan_values(known, settings, languages.codes)
     notes += [*unused_settings(rounds, config), *describe_values(values)]
     if settings.unlabelled is not None and not (settings.teacher or taught):
@@ -104,7 +105,8 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
         pooling=pooling,
         languages=languages,
         values=values,
-        rounds=rounds,
+        rounds=portfolio.in_order(rounds, gains),
+        gains=gains,
         test_rows=len(splits.test or ()),
         warnings=[*warnings, *data.unlabelled.warnings],
         notes=[*notes, *data.unlabelled.notes],

@@ -1,7 +1,6 @@
 """What each preset trains, in which order, and how its members are judged and combined."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from trainables.catalog import CATALOG
@@ -22,7 +21,7 @@ class PresetRound:
     trials: int | None = None
     """With a number, the members are tuned first: this often, unless the config has `trials`."""
     optional: bool = False
-    """Whether a member that cannot run is skipped with a note, unless the user named it."""
+    """Whether a member that cannot run, or would add too little, is skipped with a note, unless the user named it."""
     taggers: tuple[str, ...] = ()
     """Trained with the members, where the data has entities."""
 
@@ -42,9 +41,8 @@ class Preset:
     rejects: bool = True
     """Whether its models reject unfamiliar texts without being asked to."""
     time_limit: float | None = None
-    promise: Mapping[str, float] = field(default_factory=dict)
-    """About the weight that a member is expected to get if it is the first of its kind; 1 if it is not listed. It
-    decides what a time limit leaves out."""
+    has_portfolio: bool = False
+    """Whether the portfolio orders its optional rounds, and says which of their members are worth training."""
 
     def for_one_intent(self) -> "Preset":
         """Keep only the taggers and the cheapest member, as there are no intents to tell apart."""
@@ -57,18 +55,6 @@ _FAST = ("tfidf", "small-logistic", "small-kernel")
 _FAST_TAGGERS = ("crf-tagger", "small-tagger")
 _LARGE = ("large-kernel", "large-logistic")
 _NETWORKS = tuple(name for name, build in CATALOG.items() if build("compact", DEFAULT_ENCODERS["en"]).is_network)
-_PROMISE = {
-    **dict.fromkeys(_NETWORKS, 0.02),
-    **dict.fromkeys(("acharbicnn", "charbilstm", "bilstm"), 0.06),
-    "charbigru": 0.1,
-    "small-finetuned": 0.1,
-    "large-quick": 0.4,
-    "large-finetuned": 0.5,
-    # A joint model serves the entities too, if its tag head has the steps to learn in.
-    "small-joint": 0.3,
-    "large-quick-joint": 0.45,
-    "large-joint": 1.0,
-}
 _PAPER = PresetRound(tuple(ARCHITECTURES), every_seed=True, trials=0, taggers=("crf-tagger",))
 
 PRESETS = {
@@ -88,7 +74,7 @@ PRESETS = {
         ),
         rule="mean",
         in_folds=True,
-        time_limit=3600.0,  # it could go on for days on a laptop
-        promise=_PROMISE,
+        time_limit=3600.0,  # it mostly ends by itself long before
+        has_portfolio=True,
     ),
 }

@@ -29,6 +29,8 @@ class Round:
     spaces: Mapping[str, SearchSpace]
     trials: Mapping[str, int]
     """For each of the spaces."""
+    only_tunes: bool = False
+    """Whether an earlier round has trained the same architectures as they are."""
 
     def variants(self, name: str) -> list[AnyRecipe]:
         """List its recipe, and enough others of the user's space to name every encoder and file that trials need."""
@@ -134,6 +136,7 @@ def _round(outline: PresetRound, members: _Known, config: Config, *, optional: b
         optional=optional,
         spaces={name: members[name].space for name in trials},
         trials=trials,
+        only_tunes=bool(outline.trials),
     )
 
 

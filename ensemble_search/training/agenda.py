@@ -1,13 +1,14 @@
 """Which candidate or refit to start next, so that the ensemble gains most from the time that is left."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ensemble_search.planning.candidates import Candidate, Candidates
 from ensemble_search.run.jobs import Job
 from ensemble_search.training.budget import TimeBudget, Timetable
+from ensemble_search.training.prospects import Prospects
 from ensemble_search.training.standings import Standings
 from ensemble_search.training.tracker import JobTracker
 
@@ -29,10 +30,12 @@ class Agenda:
     """Those of this round."""
     planned: Candidates
     """Those of every round so far."""
+    optional: bool
+    """Whether to train only those that are worth their time, each on its first fold before the others."""
     standings: Standings
     tracker: JobTracker
     budget: TimeBudget
-    promise: Mapping[str, float]
+    prospects: Prospects
     deadline: float
     _begun: set[Job] = field(default_factory=set)
 
@@ -40,54 +43,76 @@ class Agenda:
         """Hand out the jobs to start next, which are none if nothing more fits."""
         self._timetable, self._left = timetable, self.deadline - time.monotonic()
         self._pending = [each for each in self.candidates if self.standings.is_pending(each)]
-        waiting = [each for each in self._pending if self._training(each)]
-        all_work = [job for each in self.planned for job in self._work(each)]
-        if _AMPLE * timetable.after(self._expected_seconds(all_work)).end < self._left:
+        begun = [each for each in self._pending if not self._training(each) or self._is_racing(each)]
+        trained = Counter(each.group for each in (*self.standings.complete(self.planned), *begun))
+        waiting = [each for each in self._pending if each not in begun and self._is_wanted(each, trained)]
+        if not self.optional and self._is_ample():
             jobs = max(map(self._training, waiting), key=self._longest_counted_seconds, default=[])
         elif not self.standings.has_model(self.planned):
             jobs = min(map(self._training, waiting), key=self._total_seconds, default=[])
         else:
-            jobs = self._most_useful(waiting)
+            jobs = self._most_useful(waiting, begun, trained)
         self._begun.update(jobs)
         return jobs
 
-    def _most_useful(self, waiting: list[Candidate]) -> list[Job]:
-        """Choose jobs when time is short, keeping room for the refits of those that have won or still may."""
-        running = [each for each in self._pending if not self._training(each)]
+    def _is_ample(self) -> bool:
+        all_work = [job for each in self.planned for job in self._work(each)]
+        return _AMPLE * self._timetable.after(self._expected_seconds(all_work)).end < self._left
+
+    def _is_wanted(self, candidate: Candidate, trained: Counter[str]) -> bool:
+        return not self.optional or self.prospects.is_worthwhile(candidate, self.planned, trained)
+
+    def _is_racing(self, candidate: Candidate) -> bool:
+        """Tell whether its other folds are waiting for the first one to end."""
+        first = candidate.folds[0]
+        return self._is_raced(candidate) and first in self._begun and not self.tracker.completion(first)
+
+    def _is_raced(self, candidate: Candidate) -> bool:
+        return self.optional and self.prospects.is_raced(candidate)
+
+    def _most_useful(self, waiting: list[Candidate], begun: list[Candidate], trained: Counter[str]) -> list[Job]:
+        """Choose jobs by their gain, keeping room to finish and refit the candidates that have won or still may."""
         won_refits = self._refits_in_time(self.standings.likely_refits(self.planned))
-        open_refits = self._refits_in_time(running)
-        reserved = [*won_refits, *open_refits]
-        trained = Counter(each.group for each in (*self.standings.complete(self.planned), *running))
-        earned = self._weights_by_group()
-        chosen = self._best_value(waiting, trained.copy(), earned, reserved)
+        open_refits = self._refits_in_time(begun)
+        open_folds = [job for each in begun for job in self._training(each)]
+        reserved = [*won_refits, *open_folds, *open_refits]
+        chosen = self._best_value(waiting, trained.copy(), reserved)
 
         for option in self._ranked(chosen, won_refits, trained):
             now, later = ([option], []) if isinstance(option, Job) else (self._first_jobs(option), self._refit(option))
             if now and self._fits(now, [job for job in (*reserved, *later) if job not in now]):
-                return now
-        # A refit that can wait no longer starts beside its fold, unless the fold has to tell it how long to train.
+                return self._up_to_race(now)
+        # A worker with nothing better to do does not wait for a race to end.
+        if open_folds:
+            return open_folds[:1]
+        # Nor does a refit wait for its fold, unless the fold has to tell it how long to train.
         if urgent := [*won_refits, *(job for job in open_refits if not job.recipe.needs_watch_rows)]:
             return [max(urgent, key=self.budget.expected)]
         # Time that is too short for a candidate and its refit may do for one that ships from its fold.
         if last := [each for each in waiting if self._fits(self._training(each), open_refits)]:
-            return self._first_jobs(max(last, key=lambda each: self._gain(each, trained, earned)))
+            return self._first_jobs(max(last, key=lambda each: self._gain(each, trained)))
         return []
 
-    def _best_value(
-        self, waiting: list[Candidate], trained: Counter[str], earned: Mapping[str, float], reserved: list[Job]
-    ) -> list[Candidate]:
+    def _up_to_race(self, jobs: list[Job]) -> list[Job]:
+        """Keep only the first of the jobs, if it is one whose result decides on the others."""
+        is_race = any(self._is_raced(each) and each.folds[0] == jobs[0] for each in self._pending)
+        return jobs[:1] if is_race else jobs
+
+    def _best_value(self, waiting: list[Candidate], trained: Counter[str], reserved: list[Job]) -> list[Candidate]:
         """Pick as many candidates as fit with their refits, by expected gain per second."""
         chosen, work = [], self._expected_seconds(reserved)
         seconds = {each.name: self._expected_seconds(self._work(each)) for each in waiting}
         while waiting:
-            best, *waiting = sorted(
-                waiting, key=lambda each: sum(seconds[each.name]) / self._gain(each, trained, earned)
-            )
-            if self._timetable.after([*work, *seconds[best.name]]).end <= self._left:
+            best, *waiting = sorted(waiting, key=lambda each: sum(seconds[each.name]) / self._gain(each, trained))
+            fits = self._timetable.after([*work, *seconds[best.name]]).end <= self._left
+            if fits and self._is_wanted(best, trained):
                 chosen.append(best)
                 work += seconds[best.name]
                 trained[best.group] += 1
         return chosen
+
+    def _gain(self, candidate: Candidate, trained: Counter[str]) -> float:
+        return self.prospects.gain(candidate, self.planned, trained)
 
     def _ranked(self, chosen: list[Candidate], refits: list[Job], trained: Counter[str]) -> list[Candidate | Job]:
         """Put the first of each new group ahead, to show its worth. Then the longest, so short jobs fill the end."""
@@ -99,22 +124,6 @@ class Agenda:
             return option.name in firsts, self._total_seconds(self._work(option))
 
         return sorted([*chosen, *refits], key=rank, reverse=True)
-
-    def _gain(self, candidate: Candidate, trained: Counter[str], earned: Mapping[str, float]) -> float:
-        """Estimate the candidate's weight: the preset's promise, plus what its group has earned on this data.
-
-        A group makes the same mistakes, so its n-th member adds 1 / n^2 of that, as the n-th term of a mean does.
-        Seeds of one architecture are closer still.
-        """
-        promise = self.promise.get(candidate.architecture.removesuffix("-tuned"), 1.0)
-        return (promise + earned.get(candidate.group, 0.0)) / (1 + trained[candidate.group]) ** 2 / candidate.number
-
-    def _weights_by_group(self) -> dict[str, float]:
-        groups = {each.name: each.group for each in self.planned}
-        weights: dict[str, float] = defaultdict(float)
-        for name, weight in self.standings.likely_weights(self.planned).items():
-            weights[groups[name]] += weight
-        return weights
 
     def _first_jobs(self, candidate: Candidate) -> list[Job]:
         """Give the jobs that begin a candidate. If a slow machine would not finish it, a shorter one is timed first."""

@@ -78,6 +78,12 @@ class TimeBudget:
             return 0.0
         return Timetable((0.0,) * self.slots(jobs)).after(map(self.expected, jobs)).end
 
+    def cluster_seconds(self, jobs: Sequence[Job]) -> float:
+        """Count the seconds of the whole cluster that these jobs use up. No timing enters it, so it repeats."""
+        if not jobs:
+            return 0.0
+        return sum(self.counted(job) / (_GPU_SPEED if self._on_gpu(job) else 1) for job in jobs) / self.slots(jobs)
+
     def slots(self, jobs: Sequence[Job]) -> int:
         """Count how many of these jobs can run at once."""
         return self._executor.slots(any(map(self._on_gpu, jobs)), self.memory(jobs))

@@ -17,6 +17,7 @@ from ensemble_search.training.embedding import Embedder
 from ensemble_search.training.executor import Executor
 from ensemble_search.training.job_queue import Take, TrainingQueue, in_order
 from ensemble_search.training.pretrained import Pretrained
+from ensemble_search.training.prospects import Prospects
 from ensemble_search.training.standings import Standings
 from ensemble_search.training.tracker import JobTracker
 from trainables.arrays import Floats
@@ -40,6 +41,7 @@ class Runner:
         self.budget = TimeBudget(plan, executor, started, pretrained.sizes)
         self.tracker = JobTracker(run, plan.data, pretrained, self.notes)
         self.standings = Standings(plan, run, self.tracker, pretrained)
+        self.prospects = Prospects(plan, self.standings, self.tracker, pretrained, self.budget)
         self.embedder = Embedder(plan.data.rows, run, pretrained, executor, self.budget)
         self._deadline = self.budget.deadline(_END_OF_TRAINING) - _SECONDS_TO_WIND_DOWN
         self._announced: set[str] = set()
@@ -64,10 +66,11 @@ class Runner:
             self._embedded.add(encoder)
         return encoder in self._embedded
 
-    def train(self, candidates: Sequence[Candidate], planned: Candidates) -> None:
+    def train(self, candidates: Sequence[Candidate], planned: Candidates, *, optional: bool = False) -> None:
         """Train a round's candidates, the most useful first. Under a limit, winners' refits may go before them."""
-        promise = self.plan.preset.promise
-        agenda = Agenda(candidates, planned, self.standings, self.tracker, self.budget, promise, self._deadline)
+        agenda = Agenda(
+            candidates, planned, optional, self.standings, self.tracker, self.budget, self.prospects, self._deadline
+        )
         if jobs := [job for batch in self._unfinished([each.jobs for each in candidates]) for job in batch]:
             self._run(jobs, agenda.take, planned, may_also_start=self._refits_to_come(planned))
 

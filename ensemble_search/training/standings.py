@@ -15,7 +15,7 @@ from ensemble_search.run.records import JobRef, MemberInfo, PoolMember
 from ensemble_search.selection.held_out import load_pool
 from ensemble_search.selection.intents.pool import Pool
 from ensemble_search.selection.intents.votes import score_votes
-from ensemble_search.selection.intents.weights import MeanFitter
+from ensemble_search.selection.intents.weights import BrierScores
 from ensemble_search.training.pretrained import Pretrained
 from ensemble_search.training.tracker import JobTracker
 
@@ -30,7 +30,8 @@ class Standings:
         self._plan, self._run, self._tracker, self._pretrained = plan, run, tracker, pretrained
         self._ref = cache(tracker.ref)
         self._calibrations: dict[_Judged, Part] = {}
-        self._weights: dict[tuple[_Judged, ...], dict[str, float]] = {}
+        self._winners: dict[tuple[_Judged, ...], set[str]] = {}
+        self._scores: dict[tuple[_Judged, ...], BrierScores] = {}
 
     def complete(self, candidates: Candidates) -> list[Candidate]:
         """List the candidates whose jobs for entering the pool have all finished."""
@@ -87,34 +88,43 @@ class Standings:
         pool = load_pool(self._run, members, rows.intents, rows.objective, self._plan.settings.metric, positions)
         return replace(pool, described=self._plan.selection.described)
 
-    def likely_weights(self, candidates: Candidates) -> dict[str, float]:
-        """Weigh the members that would win if the search ended here. The best single member is among them."""
-        if all(each.recipe.is_always_refitted for each in self.complete_members(candidates)):
-            return {}  # none awaits a refit, and they tell nothing of the other candidates
-        members = self.members(candidates)
-        judged = tuple((each.entry.name, each.folds) for each in members)
-        if judged not in self._weights:
-            self._weights[judged] = self._winning_weights(self.pool(members), judged)
-        return self._weights[judged]
+    def scores(self, members: Sequence[PoolMember]) -> BrierScores:
+        if (judged := _judged(members)) not in self._scores:
+            self._scores[judged] = BrierScores(self._calibrated_pool(members))
+        return self._scores[judged]
+
+    def on_first_fold(self, candidates: Sequence[Candidate]) -> tuple[PoolMember, ...]:
+        """Describe members on their first fold alone, which may be all that one has finished."""
+        return tuple(self._as_pool_member(each, 1) for each in candidates)
 
     def likely_refits(self, candidates: Candidates) -> list[Candidate]:
         """List those that would need a refit if the search ended here, taking one seed of each tagger to win."""
-        weights = self.likely_weights(candidates)
+        members = self._likely_winners(candidates)
         complete = self.complete(candidates)
-        winners = [each for each in complete if each.name in weights or (each.recipe.tags and each.number == 1)]
+        winners = [each for each in complete if each.name in members or (each.recipe.tags and each.number == 1)]
         return [each for each in winners if not self.is_refitted(each)]
 
-    def _winning_weights(self, pool: Pool, judged: tuple[_Judged, ...]) -> dict[str, float]:
+    def _likely_winners(self, candidates: Candidates) -> set[str]:
+        """Name the members that would win if the search ended here. The best single member is among them."""
+        if all(each.recipe.is_always_refitted for each in self.complete_members(candidates)):
+            return set()  # none awaits a refit
+        members = self.members(candidates)
+        if (judged := _judged(members)) not in self._winners:
+            pool = self._calibrated_pool(members)
+            if self._plan.preset.rule == "vote":
+                votes = score_votes(pool)
+                winners = [part.member for part in votes.rule(votes.best()).parts]
+            else:
+                winners = list(self.scores(members).weights(pool.entry))
+            self._winners[judged] = {pool.best_single(), *winners}
+        return self._winners[judged]
+
+    def _calibrated_pool(self, members: Sequence[PoolMember]) -> Pool:
+        """Load the pool, and calibrate only the members that are new on these folds."""
+        pool, judged = self.pool(members), _judged(members)
         for name, folds in set(judged) - set(self._calibrations):
             self._calibrations[name, folds] = replace(pool, logits={name: pool.logits[name]}).calibrated[name]
-        pool = replace(pool, fixed_calibration={name: self._calibrations[name, folds] for name, folds in judged})
-        if self._plan.preset.rule == "vote":
-            votes = score_votes(pool)
-            rule = votes.rule(votes.best())
-        else:
-            rule = MeanFitter(pool).rule(list(pool.entry))
-        total = sum(part.weight for part in rule.parts)
-        return {pool.best_single(): 0.0} | {part.member: part.weight / total for part in rule.parts}
+        return replace(pool, fixed_calibration={name: self._calibrations[name, folds] for name, folds in judged})
 
     def _as_pool_member(self, candidate: Candidate, folds: int) -> PoolMember:
         recipe, encoder = candidate.recipe, candidate.recipe.shared_encoder
@@ -131,3 +141,7 @@ class Standings:
         )
         refs = tuple(map(self._ref, candidate.folds[:folds]))
         return PoolMember(entry=entry, recipe=recipe, folds=refs, shipped=self._ref(self.shipped_job(candidate)))
+
+
+def _judged(members: Sequence[PoolMember]) -> tuple[_Judged, ...]:
+    return tuple((each.entry.name, each.folds) for each in members)

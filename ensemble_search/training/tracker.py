@@ -1,5 +1,6 @@
 """Which jobs are finished, in this search or an earlier one in the same run, and which have failed."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ class JobTracker:
         self._keys: dict[Job, str] = {}
         self._completions: dict[str, Completion | None] = {}
         self._failed: set[str] = set()
+        self._ended: dict[str, float] = {}
         self.logs: list[JobLog] = []
 
     def inputs(self, job: Job) -> dict[str, Any]:
@@ -34,6 +36,7 @@ class JobTracker:
         key = self.key(job)
         if key not in self._completions:
             completion = self._completions[key] = self._run.job(key)
+            self._ended[key] = time.monotonic()
             if completion and completion.log:
                 self.logs.append(completion.log.model_copy(update={"name": job.name, "reused": True}))
             elif self._run.has_damaged_job(key):
@@ -46,6 +49,10 @@ class JobTracker:
     def missing(self, jobs: Sequence[Job]) -> list[Job]:
         return [job for job in jobs if self.completion(job) is None]
 
+    def ended(self, jobs: Sequence[Job]) -> float:
+        """Give the `time.monotonic` at which the last of these finished jobs ended, or was found in the run."""
+        return max(self._ended[self.key(job)] for job in jobs)
+
     def record(self, job: Job, result: JobResult) -> None:
         """Log a job's result, and store it in the run or else note that it failed."""
         self.logs.append(result.log)
@@ -54,3 +61,4 @@ class JobTracker:
             self._notes.add(f"{job.name} failed and is left out: {result.log.failure}")
         else:
             self._completions[self.key(job)] = self._run.store_job(self.key(job), result)
+            self._ended[self.key(job)] = time.monotonic()

@@ -22,6 +22,8 @@ class Trained:
     held_out: HeldOut
     widest: Pool
     """The members whose held-out predictions cover the most rows, for finding wrong labels."""
+    ready_at: dict[str, float]
+    """The `time.monotonic` at which each member of the pool was complete."""
     studies: tuple[StudyResult, ...]
     log_familiarity: list[float] | None
     """Of each text of the logs, if labels were guessed for them."""
@@ -34,13 +36,13 @@ def train(runner: Runner) -> Trained:
     too_late: list[str] = []
     for whole_round in runner.plan.rounds:
         earlier = {each.name for each in standings.complete(planned)}
-        for this in _quick_part_first(whole_round, runner, planned):
+        for this in _quick_part_first(_worth_preparing(whole_round, runner, planned), runner, planned):
             deadline = runner.deadline_before_refits(planned)
             ready, late = _prepare(this, runner, planned, deadline)
             too_late += late
             new = tuner.tuned_candidates(this.only(ready), planned, deadline)
             planned = with_new(planned, new)
-            runner.train(new, planned)
+            runner.train(new, planned, optional=this.optional)
         finished = [each for each in standings.complete(planned) if each.name not in earlier]
         planned = with_replaced(planned, self_training.teach(finished, planned))
 
@@ -54,9 +56,26 @@ def train(runner: Runner) -> Trained:
         candidates=planned,
         held_out=load_held_out(runner.run, runner.plan, pool, standings.taggers(planned)),
         widest=pool if widest == members else standings.pool(widest),
+        ready_at={each.name: runner.tracker.ended(each.jobs) for each in standings.complete_members(planned)},
         studies=tuner.results(),
         log_familiarity=self_training.familiarity(),
     )
+
+
+def _worth_preparing(this: Round, runner: Runner, planned: Candidates) -> Round:
+    """Spare an optional round the downloads, the embedding and the trials that would add too little."""
+    if not this.optional:
+        return this
+    if this.only_tunes:
+        return this.only(runner.prospects.worth_tuning(this, planned))
+
+    def is_kept(name: str) -> bool:
+        recipe = this.recipes[name]
+        if not recipe.shared_encoder and not runner.pretrained.must_fetch(recipe):
+            return True  # it costs nothing to plan, and others of its group may show that it is worthwhile
+        return runner.prospects.is_worthwhile(runner.plan.grid.candidates(name, recipe, seeds=1)[0], planned)
+
+    return this.only(list(filter(is_kept, this.recipes)))
 
 
 def _quick_part_first(this: Round, runner: Runner, planned: Candidates) -> list[Round]:
@@ -86,16 +105,25 @@ def _prepare(this: Round, runner: Runner, planned: Candidates, deadline: float) 
 
 
 def _note_left_out(runner: Runner, planned: Candidates, unprepared: list[str], untuned: list[str]) -> None:
-    """Note what the time limit left out: an architecture by its name, or its missing seeds if it has others."""
+    """Say why the search has ended, if any work is left: an architecture's, or that of its missing seeds."""
+    optional = {name for each in runner.plan.rounds if each.optional for name in each.recipes}
     begun = {each.architecture for each in runner.standings.complete(planned)}
-    pending = filter(runner.standings.is_pending, planned)
-    names = [each.name if each.architecture in begun else each.architecture for each in pending]
-    names += [name for name in unprepared if all(each.architecture != name for each in planned)]
-    parts = [", ".join(dict.fromkeys(names))] if names else []
+    late = [
+        each.name if each.architecture in begun else each.architecture
+        for each in filter(runner.standings.is_pending, planned)
+        if each.architecture.removesuffix("-tuned") not in optional or runner.prospects.is_worthwhile(each, planned)
+    ]
+    late += [name for name in unprepared if all(each.architecture != name for each in planned)]
+    parts = [", ".join(dict.fromkeys(late))] if late else []
     if untuned:
         parts.append(f"some or all of the tuning of {', '.join(untuned)}")
     if parts:
         runner.notes.add(
             f"The time limit left out {'; and '.join(parts)}. "
             "The same command with a larger --time-limit builds on what is finished."
+        )
+    elif optional:
+        runner.notes.add(
+            "The search ended by itself, as more time is unlikely to help: any further member, seed or trial would "
+            "add too little for its time. --members and --trials train more, and build on what is finished."
         )

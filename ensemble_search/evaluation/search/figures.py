@@ -17,6 +17,7 @@ from ensemble_search.evaluation.metrics import Evaluation, score, score_with_ent
 from ensemble_search.evaluation.rows import QuotedRow, ScoredRows
 from ensemble_search.evaluation.search.drift import Drift
 from ensemble_search.evaluation.search.papers import Paper, paper_figures
+from ensemble_search.evaluation.search.progress import Step
 from ensemble_search.evaluation.search.result import SearchResult
 from ensemble_search.evaluation.search.tagging import TaggingFigures, tagged_select_rows, tagging_figures
 from ensemble_search.evaluation.search.trades import Trades, find_trades
@@ -137,6 +138,7 @@ class Report(Sparse):
     """Each label's least confident, and those first."""
     suspects: Suspects
     tuning: list[StudyFigures] | None = None
+    progress: list[Step] | None = None
     jobs: list[JobLog]
 
     @property
@@ -213,6 +215,7 @@ def build_report(result: SearchResult) -> Report:
         right_answers=_right_answers(dataset, rows, scored) if shown.has_choice else [],
         suspects=find_suspects(result.widest, result.known, manifest.intents),
         tuning=list(result.studies) or None,
+        progress=(list(result.progress) or None) if select.has_choice else None,
         jobs=result.jobs,
     )
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from ensemble_search.data.dataset import Dataset
 from ensemble_search.evaluation.search.drift import Drift, measure_drift
 from ensemble_search.evaluation.search.final_test import FinalTest
+from ensemble_search.evaluation.search.progress import Step, progress
 from ensemble_search.evaluation.search.traffic import TrafficFigures, traffic_figures
 from ensemble_search.evaluation.search.tuning import StudyFigures, study_figures
 from ensemble_search.model.classifier import Classifier
@@ -63,6 +64,7 @@ class SearchResult:
     """None unless the search guessed labels for logs."""
     studies: tuple[StudyFigures, ...] = ()
     traffic: TrafficFigures | None = None
+    progress: tuple[Step, ...] = ()
 
     @classmethod
     def of(
@@ -103,6 +105,7 @@ class SearchResult:
             drift=measure_drift(classifier, logs) if logs and trained.log_familiarity else None,
             studies=tuple(study_figures(each, plan.data) for each in trained.studies),
             traffic=traffic_figures(plan.known, selection.answers, plan.data.rows.objective),
+            progress=progress(selection.votes.pool, trained.ready_at, started) if plan.preset.rule == "mean" else (),
         )
 
     @property

@@ -1,6 +1,7 @@
 """The rule of `fast` and `best`: a weighted mean, with weights that are shrunk towards a plain mean."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,34 +18,39 @@ _PRIOR_ROWS_FOR_LOG_LOSS = 100
 _LEAST_WEIGHT = 0.04
 
 
-class MeanFitter:
-    """Weighs a pool's members by the Brier score, the squared error of their mean's probabilities.
+class BrierScores:
+    """Gives the Brier score of any mean of a pool's members: the squared error of its probabilities.
 
     That is a proper loss which follows accuracy more closely than log loss, since a few hopeless rows cannot rule it.
+    It keeps no logits.
     """
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._members = pool, list(pool.entry)
+        self.members = list(pool.entry)
+        self._cheap = np.array([float(entry.cheap) for entry in pool.entries])
+        self._prior_rows = _PRIOR_ROWS_FOR_LOG_LOSS if pool.goal == "log-loss" else _PRIOR_ROWS
         known = pool.objective.known(pool.gold)
         parts = [np.flatnonzero(known & (pool.parts == part)) for part in range(PARTS)]
         self._rows = np.array([len(rows) for rows in parts])
         # A part's loss under weights w is w @ products @ w: (parts, members, members).
-        self._products = np.stack([self._error_products(rows) for rows in parts])
+        self._products = np.stack([_error_products(pool, rows) for rows in parts])
 
-    def rule(self, allowed: Sequence[str], without_part: int | None = None) -> Mean:
-        """Fit a weighted mean of the `allowed` members, dropping those whose weight is too small."""
-        kept, parts = np.flatnonzero(np.isin(self._members, allowed)), np.arange(PARTS) != without_part
+    @property
+    def rows(self) -> int:
+        return int(self._rows.sum())
+
+    def weights(self, allowed: Collection[str], without_part: int | None = None) -> dict[str, float]:
+        """Fit the weights of the `allowed` members, dropping those whose weight is too small."""
+        kept, parts = np.flatnonzero(np.isin(self.members, list(allowed))), np.arange(PARTS) != without_part
         products = self._products[parts].sum(axis=0)
         # The plain mean is of the cheap members, so a costly one has to earn its weight. TF-IDF thus keeps one: it
         # bears typos, which real traffic has and select rows seldom do.
-        prior = np.array([float(entry.cheap) for entry in self._pool.entries])
-        prior = prior if prior[kept].any() else np.ones(len(prior))
-        prior /= prior[kept].sum()
-        prior_rows = _PRIOR_ROWS_FOR_LOG_LOSS if self._pool.goal == "log-loss" else _PRIOR_ROWS
+        prior = self._cheap if self._cheap[kept].any() else np.ones(len(self.members))
+        prior = prior / prior[kept].sum()
         # One more wrong row, so that a member with none is not trusted without limit.
         row = (products.diagonal()[kept].min() + 1) / max(1, self._rows[parts].sum())
         shrinkage = row * _PRIOR_ROWS_AGAINST_COSTLY
-        levelling = row * (prior_rows - _PRIOR_ROWS_AGAINST_COSTLY)
+        levelling = row * (self._prior_rows - _PRIOR_ROWS_AGAINST_COSTLY)
         while True:
             # w @ spread @ w is the squared distance of the cheap members' weights from their own mean.
             cheap = np.sign(prior[kept])
@@ -52,22 +58,46 @@ class MeanFitter:
             penalty = shrinkage * np.eye(len(kept)) + levelling * spread
             weights = _minimise(products[np.ix_(kept, kept)] + penalty, shrinkage * prior[kept])
             if weights.min() >= _LEAST_WEIGHT:
-                chosen = map(self._pool.part, (self._members[each] for each in kept), weights.tolist())
-                return self._pool.mean(chosen, without_part)
+                return {self.members[each]: weight for each, weight in zip(kept, weights.tolist(), strict=True)}
             kept = np.delete(kept, weights.argmin())
 
-    def cross_fitted(self) -> View:
-        """Answer each row by the mean that is fitted without the row's part."""
-        return self._pool.cross_fitted(lambda part: self.rule(self._members, without_part=part))
+    def loss(self, allowed: Collection[str]) -> float:
+        """Score the `allowed` members' weighted mean, per row and cross-fitted. One wrong row more keeps it above 0."""
+        total = 1.0
+        for part in range(PARTS):
+            fitted = self.weights(allowed, without_part=part)
+            weights = np.array([fitted.get(name, 0.0) for name in self.members])
+            total += weights @ self._products[part] @ weights
+        return float(total / max(1, self.rows))
 
-    def _error_products(self, rows: Ints) -> np.ndarray:
-        pool, products = self._pool, np.zeros((len(self._members),) * 2)
-        for block in blocks(len(rows), pool.intents * len(self._members)):
-            logits, gold = {name: pool.logits[name][rows[block]] for name in pool.entry}, pool.gold[rows[block]]
-            each = [pool.part(name).probabilities(logits, pool.objective) for name in pool.entry]
-            errors = np.array(each, dtype=np.float64) - pool.objective.indicators(gold, pool.intents)
-            products += np.tensordot(errors, errors, ((1, 2), (1, 2)))
-        return products
+    def gain(self, added: Collection[str], others: Collection[str]) -> float:
+        """Measure the share of the `others`' loss that goes when these members are added. It may be negative."""
+        return 1 - self.loss([*others, *added]) / self.loss(others)
+
+
+class MeanFitter:
+    """Makes the weighted means that have the lowest Brier score."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self._scores = pool, BrierScores(pool)
+
+    def rule(self, allowed: Sequence[str], without_part: int | None = None) -> Mean:
+        weights = self._scores.weights(allowed, without_part)
+        return self._pool.mean(map(self._pool.part, weights, weights.values()), without_part)
+
+    def cross_fitted(self, allowed: Sequence[str] | None = None) -> View:
+        """Answer each row by the mean that is fitted without the row's part. By default it is of all the members."""
+        return self._pool.cross_fitted(partial(self.rule, allowed or self._scores.members))
+
+
+def _error_products(pool: Pool, rows: Ints) -> np.ndarray:
+    products = np.zeros((len(pool.entries),) * 2)
+    for block in blocks(len(rows), pool.intents * len(pool.entries)):
+        logits, gold = {name: pool.logits[name][rows[block]] for name in pool.entry}, pool.gold[rows[block]]
+        each = [pool.part(name).probabilities(logits, pool.objective) for name in pool.entry]
+        errors = np.array(each, dtype=np.float64) - pool.objective.indicators(gold, pool.intents)
+        products += np.tensordot(errors, errors, ((1, 2), (1, 2)))
+    return products
 
 
 def _minimise(quadratic: np.ndarray, linear: np.ndarray) -> np.ndarray:

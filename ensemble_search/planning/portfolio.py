@@ -1,0 +1,44 @@
+"""What each built-in member has been measured to add to an ensemble, by the data's language and size.
+
+A *gain* is the share of the ensemble's Brier score that goes when a member joins those before it, if it is the first
+of its group. `python -m benchmarks.portfolio.fit` writes them to portfolio.json, the most gain for a second first.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+
+from ensemble_search.data.splits import Rows
+from ensemble_search.planning.config import Config
+from ensemble_search.planning.rounds import Round
+from trainables.text import Language
+
+FILE = "portfolio.json"
+SIZES = {"few": 0, "some": 20, "many": 75}
+"""The least rows an intent of each size of data."""
+
+
+def size_of(rows_per_intent: float) -> str:
+    return max((name for name, least in SIZES.items() if rows_per_intent >= least), key=SIZES.__getitem__)
+
+
+def gains_for(rows: Rows, language: Language, config: Config) -> dict[str, float]:
+    """Read the gains that suit the data. A member that the config has changed is not the one that was measured."""
+    size = size_of(len(rows.outside_of(())) / len(rows.intents))
+    gains: dict[str, float] = json.loads((files(__package__) / FILE).read_bytes())[language][size]
+    changed = {*config.member, *(name for name in gains if config.encoders.extra and name.startswith("extra"))}
+    return {name: gain for name, gain in gains.items() if name not in changed}
+
+
+def in_order(rounds: Sequence[Round], gains: Mapping[str, float]) -> list[Round]:
+    """Put each optional round at the portfolio's place for its member of most gain. Those that tune stay last."""
+    places = {name: place for place, name in enumerate(gains)}
+
+    def place(this: Round) -> int:
+        if not this.optional:
+            return -1
+        if this.only_tunes:
+            return len(places)
+        return places.get(max(this.recipes, key=lambda name: gains.get(name, 0), default=""), 0)
+
+    return sorted(rounds, key=place)
