@@ -17,6 +17,7 @@ from ensemble_search.execution.in_process import InProcessExecutor
 from ensemble_search.execution.opening import open_executor
 from ensemble_search.execution.submitted import lasting_folder
 from ensemble_search.model.classifier import Classifier
+from ensemble_search.model.policy import Policy
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.inputs import Data, Given, read_data, read_given, refreshed
 from ensemble_search.planning.plan import Plan
@@ -33,10 +34,10 @@ from ensemble_search.run.folder import Run
 from ensemble_search.run.labels import training_on_edits
 from ensemble_search.run.messages import expire, weeks
 from ensemble_search.run.model_rows import write_rows
-from ensemble_search.run.records import RunRecord
+from ensemble_search.run.records import FinishedSearch, RunRecord
 from ensemble_search.run.remote import open_for_search, open_memory
 from ensemble_search.run.shipping import ship
-from ensemble_search.selection.select import select
+from ensemble_search.selection.select import Selection, select
 from ensemble_search.storage.files import locked
 from ensemble_search.storage.uri import Uri, locate
 from ensemble_search.traffic.search_rows import from_search
@@ -103,11 +104,7 @@ def _search(settings: Settings, config: Config, given: Given, started: float) ->
             say("Choosing among the members and their ensembles")
             selection = select(trained.held_out, plan, executor.score_subsets)
             refitted = refit(runner, trained, selection)
-
-            with locked(run.model):  # so that `promote` sees the model with its own record and rows
-                classifier = ship(run, refitted.finished, selection.intents.policy, run.model)
-                run.write_record(record.model_copy(update={"finished": refitted.finished}))
-                write_rows(run.folder, from_search(plan, selection, classifier.manifest))
+            classifier = _ship(runner, record, refitted.finished, selection.intents.policy, selection)
 
             predict_members = partial(runner.predict, refitted.finished)
             test = score_test(data.splits.test, classifier, selection.votes, predict_members, executor.score_subsets)
@@ -124,13 +121,22 @@ def _finish_day_one(runner: Runner, data: Data, record: RunRecord, commands: Com
     """Train, ship and report with no row held out, and so with nothing to select."""
     run, plan, test = runner.run, runner.plan, data.splits.test
     finished, policy = train_day_one(runner)
-    with locked(run.model):
-        classifier = ship(run, finished, policy, run.model)
-        run.write_record(record.model_copy(update={"finished": finished}))
-        write_rows(run.folder, from_search(plan, None, classifier.manifest))
+    classifier = _ship(runner, record, finished, policy, None)
     report = day_one_report(data.splits.name, plan, evaluate(classifier, test) if test else None, runner.notes)
     run.write_report(day_one_files(report, commands))
     return Searched(classifier, report, commands)
+
+
+def _ship(
+    runner: Runner, record: RunRecord, finished: FinishedSearch, policy: Policy, selection: Selection | None
+) -> Classifier:
+    """Write the model under one lock with its record and rows, so that `promote` sees them together."""
+    run = runner.run
+    with locked(run.model):
+        classifier = ship(run, finished, policy, run.model)
+        run.write_record(record.model_copy(update={"finished": finished}))
+        write_rows(run.folder, from_search(runner.plan, selection, classifier.manifest))
+    return classifier
 
 
 def _announce(data: Data, plan: Plan) -> None:

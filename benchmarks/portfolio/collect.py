@@ -51,7 +51,17 @@ DRAWS = {
 }
 LEADING = ("tfidf", "small-", "large-kernel", "large-logistic", "large-quick", "extra", "crf-", "large-tagger")
 """The members whose names begin so are trained on every draw. The others, and tuning, are only on `WIDE` ones."""
-WIDE = ("banking77-10", "hwu64-40", "atis-140", "snips-140", "smp2017-40", "massive_fr-10", "snips_slots-40")
+WIDE = (
+    "banking77-10",
+    "hwu64-40",
+    "hwu64-140",
+    "massive_zh-140",
+    "atis-140",
+    "snips-140",
+    "smp2017-40",
+    "massive_fr-10",
+    "snips_slots-40",
+)
 MOST_JUDGED, JUDGED_SHARE = 700, 0.35
 TRIALS = 6
 

@@ -28,6 +28,8 @@ INTENT_TWINS = {"small-joint": "small-finetuned", "large-joint": "large-finetune
 """A joint model's gain is what it adds to the taggers, and what its twin adds to the intents."""
 OTHER_LANGUAGE, NEXT_SIZE = 0.25, 0.25
 """What a draw counts for if it is in another language, and for each step between its size and the wanted one."""
+SECONDS_TO_START = 10
+"""What it costs to fetch and load a member's encoder or libraries, and to start its workers."""
 LEAST_GAIN = 0.0001
 BUDGETS = (0.05, 0.15, 0.5)
 """In CPU seconds for each training row."""
@@ -61,11 +63,17 @@ class Draw:
     @cached_property
     def recipes(self) -> dict[str, AnyRecipe]:
         known = configured_members("compact", Config(), self.language, (), ONE_INTENT)
-        return {name: known[name.removesuffix("-tuned")].recipe for name in self.stored}
+        return {
+            name: known[name.removesuffix("-tuned")].recipe
+            for name in sorted(self.stored, key=lambda name: name not in FIRST)
+        }
 
     @cached_property
     def pool(self) -> Pool:
-        entries = [MemberInfo(name=n, architecture=n, cost=1, cheap=r.cheap) for n, r in self.recipes.items()]
+        entries = [
+            MemberInfo(name=name, architecture=name, cost=1, cheap=recipe.cheap, encoder=recipe.shared_encoder)
+            for name, recipe in self.recipes.items()
+        ]
         gold = np.load(self.folder / "draw.npz")["gold"]
         return Pool.of(
             entries, {name: each["logits"] for name, each in self.stored.items()}, gold, np.arange(len(gold))
@@ -87,10 +95,11 @@ class Draw:
         """Count a member's CPU seconds in a search: two folds and a refit, and its encoder's pass if it is new."""
         encoders = {self.recipes[each].shared_encoder for each in (*FIRST, *before) if each in self.stored}
         is_new = self.recipes[name].shared_encoder not in encoders
-        return 3 * float(self.stored[name]["seconds"]) + (float(self.stored[name]["embedding"]) if is_new else 0)
+        embedding = float(self.stored[name]["embedding"]) if is_new else 0
+        return SECONDS_TO_START + 3 * float(self.stored[name]["seconds"]) + embedding
 
 
-def fitted(draws: Sequence[Draw], language: str, size: str) -> dict[str, float]:
+def fitted(draws: Sequence[Draw], language: Language, size: str) -> dict[str, float]:
     """Pick, again and again, the member of most gain for its seconds. Draws count by how like this data they are."""
     sizes = list(portfolio.SIZES)
     gains: dict[str, float] = {}
@@ -104,7 +113,8 @@ def fitted(draws: Sequence[Draw], language: str, size: str) -> dict[str, float]:
         gain, seconds = np.average(figures, axis=0, weights=weights)
         return max(LEAST_GAIN, gain), seconds
 
-    left = sorted({name for each in draws for name in each.stored} - set(FIRST))
+    known = configured_members("compact", Config(), language, (), ONE_INTENT)
+    left = sorted({name for each in draws for name in each.stored if name.removesuffix("-tuned") in known} - set(FIRST))
     while left:
         # Tuning follows all else in a search.
         figures = {name: average(name) for name in [each for each in left if not each.endswith("-tuned")] or left}

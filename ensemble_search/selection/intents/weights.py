@@ -9,11 +9,12 @@ from ensemble_search.model.policy import Mean
 from ensemble_search.selection.intents.pool import PARTS, Pool, View, blocks
 from trainables.arrays import Ints
 
-_PRIOR_ROWS = 1000
-"""The belief that the cheap members' weights are equal counts for as much as this many select rows."""
-_PRIOR_ROWS_AGAINST_COSTLY = 100
-"""The belief that a costly member has no weight counts for less: it is often the best, and the least alike."""
-_PRIOR_ROWS_FOR_LOG_LOSS = 100
+_PRIOR_ROWS = 30
+"""The belief that cheap members have equal weights, and costly ones none, counts for so many select rows."""
+_LEVELLING_ROWS = 1000
+"""The belief that TF-IDF and the first encoder's heads are level counts for more. TF-IDF thus keeps a weight: it
+bears typos, which real traffic has and select rows seldom do."""
+_LEVELLING_ROWS_FOR_LOG_LOSS = 100
 """Log loss feels a weak member on every row, and not only on the few whose guess it changes."""
 _LEAST_WEIGHT = 0.04
 
@@ -28,7 +29,9 @@ class BrierScores:
     def __init__(self, pool: Pool) -> None:
         self.members = list(pool.entry)
         self._cheap = np.array([float(entry.cheap) for entry in pool.entries])
-        self._prior_rows = _PRIOR_ROWS_FOR_LOG_LOSS if pool.goal == "log-loss" else _PRIOR_ROWS
+        first_encoder = next((entry.encoder for entry in pool.entries if entry.cheap and entry.encoder), None)
+        self._levelled = self._cheap * [entry.encoder in (None, first_encoder) for entry in pool.entries]
+        self._levelling_rows = _LEVELLING_ROWS_FOR_LOG_LOSS if pool.goal == "log-loss" else _LEVELLING_ROWS
         known = pool.objective.known(pool.gold)
         parts = [np.flatnonzero(known & (pool.parts == part)) for part in range(PARTS)]
         self._rows = np.array([len(rows) for rows in parts])
@@ -43,18 +46,17 @@ class BrierScores:
         """Fit the weights of the `allowed` members, dropping those whose weight is too small."""
         kept, parts = np.flatnonzero(np.isin(self.members, list(allowed))), np.arange(PARTS) != without_part
         products = self._products[parts].sum(axis=0)
-        # The plain mean is of the cheap members, so a costly one has to earn its weight. TF-IDF thus keeps one: it
-        # bears typos, which real traffic has and select rows seldom do.
-        prior = self._cheap if self._cheap[kept].any() else np.ones(len(self.members))
+        prior, levelled = self._cheap, self._levelled
+        if not prior[kept].any():
+            prior = levelled = np.ones(len(self.members))
         prior = prior / prior[kept].sum()
         # One more wrong row, so that a member with none is not trusted without limit.
         row = (products.diagonal()[kept].min() + 1) / max(1, self._rows[parts].sum())
-        shrinkage = row * _PRIOR_ROWS_AGAINST_COSTLY
-        levelling = row * (self._prior_rows - _PRIOR_ROWS_AGAINST_COSTLY)
+        shrinkage, levelling = row * _PRIOR_ROWS, row * (self._levelling_rows - _PRIOR_ROWS)
         while True:
-            # w @ spread @ w is the squared distance of the cheap members' weights from their own mean.
-            cheap = np.sign(prior[kept])
-            spread = np.diag(cheap) - np.outer(cheap, cheap) / max(1, cheap.sum())
+            # w @ spread @ w is the squared distance of the levelled members' weights from their own mean.
+            level = levelled[kept]
+            spread = np.diag(level) - np.outer(level, level) / max(1, level.sum())
             penalty = shrinkage * np.eye(len(kept)) + levelling * spread
             weights = _minimise(products[np.ix_(kept, kept)] + penalty, shrinkage * prior[kept])
             if weights.min() >= _LEAST_WEIGHT:
