@@ -28,7 +28,7 @@ def in_order(batches: Sequence[Sequence[Job]], budget: TimeBudget, deadline: Cal
 
 
 class TrainingQueue:
-    """Feeds the executor what `take` hands out. `jobs` are those that it would start if there were time for all."""
+    """Feeds the executor what `take` hands out. `jobs` are those that only a lack of time would keep it from."""
 
     def __init__(
         self,
@@ -51,8 +51,8 @@ class TrainingQueue:
         if not self._admitted and not self._exhausted:
             self._admitted.extend(self._take(self._timetable()))
             self._exhausted = not self._admitted
-            if refits := [job for job in self._admitted if job not in self._jobs]:
-                self.bar.extend(len(refits), sum(map(self._budget.counted, refits)))
+            if further := [job for job in self._admitted if job not in self._jobs]:
+                self.bar.extend(len(further), sum(map(self._budget.counted, further)))
         return bool(self._admitted)
 
     def next(self) -> Job | None:

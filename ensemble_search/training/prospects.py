@@ -51,7 +51,7 @@ class Prospects:
             gain = _blended(gain, scores.gain(alike, set(scores.members) - set(alike)), scores.rows)
         if count := trained[candidate.group]:
             gain /= count * (count + 2) * candidate.number
-        if complete and self.is_raced(candidate) and self.tracker.completion(candidate.folds[0]):
+        if complete and self.is_raced(candidate) and candidate.folds[0] not in self._unfinished(candidate):
             scores = self.standings.scores(self.standings.on_first_fold([*complete, candidate]))
             gain = _blended(gain, scores.gain([candidate.name], [each.name for each in complete]), scores.rows)
         return gain
@@ -65,10 +65,8 @@ class Prospects:
         if candidate.tuned and candidate.number == 1:
             return True  # its trials have been paid for
         gain = self.gain(candidate, planned, self.groups(planned) if trained is None else trained)
-        jobs: Sequence[Job] = [*candidate.folds, candidate.refit]
-        if candidate.recipe.pretrained in (None, *self.pretrained.found):
-            jobs = self.tracker.missing(jobs)  # a job has no key until its encoder is fetched
-        return self._pays(gain if candidate.recipe.tags else gain * self._headroom(planned), jobs)
+        headroom = 1.0 if candidate.recipe.tags else self._headroom(planned)
+        return self._pays(gain * headroom, self._unfinished(candidate))
 
     def worth_tuning(self, this: Round, planned: Candidates) -> list[str]:
         """Name the round's architectures that have been trained, and whose trials were asked for or would pay."""
@@ -88,6 +86,11 @@ class Prospects:
     def groups(self, planned: Candidates) -> Counter[str]:
         """Count the complete candidates of each group."""
         return Counter(each.group for each in self.standings.complete(planned))
+
+    def _unfinished(self, candidate: Candidate) -> list[Job]:
+        """List its folds and its refit, but for those that are finished. None has a key until its encoder is here."""
+        jobs = [*candidate.folds, candidate.refit]
+        return self.tracker.missing(jobs) if candidate.recipe.pretrained in (None, *self.pretrained.found) else jobs
 
     def _pays(self, gain: float, jobs: Sequence[Job]) -> bool:
         patience = _SECONDS_FOR_ONE_PERCENT * max(1, len(self.plan.data.rows.texts) / _ROWS_FOR_THOSE_SECONDS)

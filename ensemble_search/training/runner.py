@@ -72,7 +72,9 @@ class Runner:
             candidates, planned, optional, self.standings, self.tracker, self.budget, self.prospects, self._deadline
         )
         if jobs := [job for batch in self._unfinished([each.jobs for each in candidates]) for job in batch]:
-            self._run(jobs, agenda.take, planned, may_also_start=self._refits_to_come(planned))
+            refits = self._refits_to_come(planned)
+            sure, possible = ([], [*jobs, *refits]) if optional else (jobs, refits)
+            self._run(sure, agenda.take, planned, may_also_start=possible)
 
     def run_in_order(self, batches: Sequence[Sequence[Job]], planned: Candidates) -> None:
         """Run each batch that can end in time. A batch is of use only when whole."""
