@@ -124,6 +124,9 @@ class Simulated:
         """Of the jobs, in the order in which they ended."""
         return [job.name for job, _, _ in self.cluster.done]
 
+    def noted(self, words):
+        return any(words in note for note in self.refitted.notes)
+
     @property
     def busy_seconds(self):
         return sum(end - start for _, start, end in self.cluster.done)
@@ -132,13 +135,13 @@ class Simulated:
 def simulate(plan, folder, monkeypatch, refits=True, **machines):
     cluster = Cluster(plan.data, **machines)
     monkeypatch.setattr(time, "monotonic", lambda: cluster.now)
-    encoder = SimpleNamespace(key="0", exact=False)
+    found = defaultdict(lambda: SimpleNamespace(key="0", exact=False))
     pretrained = SimpleNamespace(
         hashes=defaultdict(str),
-        found=defaultdict(lambda: encoder),
+        found=found,
         sizes=SIZES,
-        must_fetch=lambda _: False,
-        require=lambda _: None,
+        must_fetch=lambda recipe: str(recipe.pretrained).endswith("uncased"),
+        require=lambda recipe: found[recipe.pretrained],
         cost=lambda _: 1.0,
     )
 

@@ -2,25 +2,35 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
+from ensemble_search.planning import portfolio
 from ensemble_search.training.budget import TimeBudget, Timetable
 from tests.plans import plan_of
 from tests.training_tests.simulation import SIZES, resized, simulate
+from trainables.catalog import CATALOG, TAGGERS
 
 LIMIT = 2700
 FEW = ["tfidf", "small-kernel", "small-finetuned", "charbigru", "cnn", "lstm"]
+# A made-up portfolio, so that measuring the real one again changes no test.
+GAINS = {"large-kernel": 0.15, "large-quick": 0.08, "large-quick-joint": 0.3, "large-finetuned": 0.09, "cnn": 0.02}
+GAINS |= {name: 0.0001 for name in (*CATALOG, *TAGGERS, "extra1-kernel", "extra2-kernel") if name not in GAINS}
+GAINS |= {f"{name}-tuned": 0.0001 for name in ("tfidf", "small-logistic", "small-kernel", "large-kernel")}
+ENDED = "ended by itself"
 
 
 @pytest.fixture
 def search(tmp_path, monkeypatch):
     def simulated(rows, words, limit, preset="best", members=None, entities=False, out="run", config="", **machines):
+        gains = machines.pop("gains", GAINS if preset == "best" else {})
         spans = [{"start": 0, "end": 4, "entity": "city"}] * entities
         lines = (json.dumps({"text": f"Oslo {row}", "intent": str(row % 2), "entities": spans}) for row in range(40))
         (data := tmp_path / "train.jsonl").write_text("\n".join(lines))
         (toml := tmp_path / "config.toml").write_text(f"cascade = false\n{config}")
         plan = plan_of(data, preset=preset, members=members, time_limit=limit, config=toml)
+        plan = replace(plan, gains=gains, rounds=portfolio.in_order(plan.rounds, gains))
         return simulate(resized(plan, rows, words), tmp_path / out, monkeypatch, **machines)
 
     return simulated
@@ -51,10 +61,10 @@ def test_expectations_follow_the_measured_pace():
         pytest.param(18_000, 8, False, marks=pytest.mark.slow),
     ],
 )
-def test_best_uses_its_limit_keeps_it_and_refits_a_trained_large_encoder(search, rows, words, entities):
+def test_best_keeps_its_limit_and_refits_a_trained_large_encoder(search, rows, words, entities):
     result = search(rows, words, LIMIT, entities=entities, weak=("scratch", "textcnn"))
-    assert 0.9 * LIMIT < result.cluster.now < 0.94 * LIMIT
-    assert result.busy_seconds > 0.75 * 2 * LIMIT
+    assert result.cluster.now < 0.94 * LIMIT
+    assert result.busy_seconds > 0.6 * 2 * result.cluster.now
     large = {name for name in result.policy.members if name.startswith("large") and result.recipes[name].is_network}
     assert large
     assert large <= set(result.refitted.names)
@@ -62,9 +72,54 @@ def test_best_uses_its_limit_keeps_it_and_refits_a_trained_large_encoder(search,
 
 @pytest.mark.parametrize(("rows", "words", "entities"), [(4978, 11, True), (10_030, 7, False)])
 def test_a_slow_machine_does_not_spend_its_time_on_jobs_that_cannot_finish(search, rows, words, entities):
-    result = search(rows, words, LIMIT, entities=entities, weak=("scratch", "textcnn"), pace=1.6)
-    assert result.busy_seconds > 0.6 * 2 * LIMIT
-    assert any(result.recipes[name].is_network for name in result.policy.members)
+    result = search(rows, words, 600, entities=entities, weak=("scratch", "textcnn"), pace=1.6)
+    assert sum(600 - start for _, start, _ in result.cluster.dropped) < 0.5 * 2 * 600
+    assert result.noted("time limit left out")
+    assert not result.noted(ENDED)
+
+
+def test_best_ends_by_itself_at_the_same_point_under_any_limit_that_it_does_not_reach(search):
+    first = search(800, 9, 3000, weak=("scratch",))
+    assert first.cluster.now < 1000
+    assert first.noted(ENDED)
+    assert not first.noted("time limit")
+    assert {"large-kernel", "large-quick-1"} <= set(first.recipes)
+    assert not {"gru-1", "extra1-kernel", "large-quick-3"} & set(first.recipes)
+    assert search(800, 9, 1e6, weak=("scratch",)).names == []
+
+
+def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
+    short = search(800, 9, 30, weak=("scratch",))
+    assert short.noted("time limit left out")
+    longer = search(800, 9, 3000, weak=("scratch",))
+    assert longer.noted(ENDED)
+    assert set(short.recipes) < set(longer.recipes)
+    assert not set(short.names) & set(longer.names)
+
+
+def test_a_costly_member_that_adds_nothing_on_its_first_fold_gets_no_other(search):
+    def folds(weak):
+        result = search(1400, 7, 3000, out=weak, weak=(weak,), places=1, gains=GAINS | {"cnn": 0.025})
+        return [name for name in result.names if name.startswith("cnn-1 fold")]
+
+    assert folds(weak="scratch") == ["cnn-1 fold 1"]
+    assert len(folds(weak="textcnn")) == 5
+
+
+def test_members_that_the_user_names_are_neither_raced_nor_left_out(search):
+    result = search(800, 7, 3000, members=["tfidf", "gru"], weak=("scratch",), config="trials = 0")
+    assert {"gru-1", "gru-2", "gru-3"} <= set(result.recipes)
+    assert not result.noted(ENDED)
+
+
+def test_trials_that_the_user_asks_for_go_to_the_members_that_were_worth_training(search):
+    def tuned(**settings):
+        return {name.split()[0] for name in search(3000, 7, 1e6, **settings).names if " trial " in name}
+
+    assert "tfidf" not in tuned(out="unasked")
+    asked = tuned(out="asked", config="trials = 2")
+    assert {"tfidf", "large-kernel"} <= asked
+    assert "ciba-bert" not in asked
 
 
 def test_a_family_that_earns_weight_gets_more_of_the_time(search):
