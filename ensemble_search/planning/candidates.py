@@ -37,8 +37,9 @@ class Candidate:
         return (*self.folds, self.refit) if self.recipe.is_always_refitted else self.folds
 
     @property
-    def group(self) -> str:
-        return self.recipe.group
+    def can_race(self) -> bool:
+        """Whether its first fold can show if the others are worth training. Intents show nothing of a tagger."""
+        return self.recipe.is_network and not self.recipe.tags and len(self.folds) > 1
 
 
 Candidates = tuple[Candidate, ...]

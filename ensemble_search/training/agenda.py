@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ensemble_search.planning.candidates import Candidate, Candidates
@@ -35,16 +35,17 @@ class Agenda:
     standings: Standings
     tracker: JobTracker
     budget: TimeBudget
-    prospects: Prospects
+    prospects: Callable[[Candidates], Prospects]
     deadline: float
     _begun: set[Job] = field(default_factory=set)
 
     def take(self, timetable: Timetable) -> Sequence[Job]:
         """Hand out the jobs to start next, which are none if nothing more fits."""
         self._timetable, self._left = timetable, self.deadline - time.monotonic()
+        self._prospects = self.prospects(self.planned)
         self._pending = [each for each in self.candidates if self.standings.is_pending(each)]
         begun = [each for each in self._pending if not self._training(each) or self._is_racing(each)]
-        trained = Counter(each.group for each in (*self.standings.complete(self.planned), *begun))
+        trained = self._prospects.groups() + Counter(each.recipe.group for each in begun)
         waiting = [each for each in self._pending if each not in begun and self._is_wanted(each, trained)]
         if not self.optional and self._is_ample():
             jobs = max(map(self._training, waiting), key=self._longest_counted_seconds, default=[])
@@ -60,15 +61,12 @@ class Agenda:
         return _AMPLE * self._timetable.after(self._expected_seconds(all_work)).end < self._left
 
     def _is_wanted(self, candidate: Candidate, trained: Counter[str]) -> bool:
-        return not self.optional or self.prospects.is_worthwhile(candidate, self.planned, trained)
+        return not self.optional or self._prospects.is_worthwhile(candidate, trained)
 
     def _is_racing(self, candidate: Candidate) -> bool:
         """Tell whether its other folds are waiting for the first one to end."""
         first = candidate.folds[0]
-        return self._is_raced(candidate) and first in self._begun and not self.tracker.completion(first)
-
-    def _is_raced(self, candidate: Candidate) -> bool:
-        return self.optional and self.prospects.is_raced(candidate)
+        return self.optional and candidate.can_race and first in self._begun and not self.tracker.completion(first)
 
     def _most_useful(self, waiting: list[Candidate], begun: list[Candidate], trained: Counter[str]) -> list[Job]:
         """Choose jobs by their gain, keeping room to finish and refit the candidates that have won or still may."""
@@ -90,33 +88,34 @@ class Agenda:
             return [max(urgent, key=self.budget.expected)]
         # Time that is too short for a candidate and its refit may do for one that ships from its fold.
         if last := [each for each in waiting if self._fits(self._training(each), open_refits)]:
-            return self._first_jobs(max(last, key=lambda each: self._gain(each, trained)))
+            return self._first_jobs(max(last, key=lambda each: self._prospects.gain(each, trained)))
         return []
 
     def _up_to_race(self, jobs: list[Job]) -> list[Job]:
         """Keep only the first of the jobs, if it is one whose result decides on the others."""
-        is_race = any(self._is_raced(each) and each.folds[0] == jobs[0] for each in self._pending)
+        is_race = self.optional and any(each.can_race and each.folds[0] == jobs[0] for each in self._pending)
         return jobs[:1] if is_race else jobs
 
     def _best_value(self, waiting: list[Candidate], trained: Counter[str], reserved: list[Job]) -> list[Candidate]:
         """Pick as many candidates as fit with their refits, by expected gain per second."""
         chosen, work = [], self._expected_seconds(reserved)
         seconds = {each.name: self._expected_seconds(self._work(each)) for each in waiting}
+
+        def seconds_for_gain(candidate: Candidate) -> float:
+            return sum(seconds[candidate.name]) / self._prospects.gain(candidate, trained)
+
         while waiting:
-            best, *waiting = sorted(waiting, key=lambda each: sum(seconds[each.name]) / self._gain(each, trained))
+            best, *waiting = sorted(waiting, key=seconds_for_gain)
             fits = self._timetable.after([*work, *seconds[best.name]]).end <= self._left
             if fits and self._is_wanted(best, trained):
                 chosen.append(best)
                 work += seconds[best.name]
-                trained[best.group] += 1
+                trained[best.recipe.group] += 1
         return chosen
-
-    def _gain(self, candidate: Candidate, trained: Counter[str]) -> float:
-        return self.prospects.gain(candidate, self.planned, trained)
 
     def _ranked(self, chosen: list[Candidate], refits: list[Job], trained: Counter[str]) -> list[Candidate | Job]:
         """Put the first of each new group ahead, to show its worth. Then the longest, so short jobs fill the end."""
-        firsts = {each.group: each.name for each in reversed(chosen) if not trained[each.group]}.values()
+        firsts = {each.recipe.group: each.name for each in reversed(chosen) if not trained[each.recipe.group]}.values()
 
         def rank(option: Candidate | Job) -> tuple[bool, float]:
             if isinstance(option, Job):

@@ -41,7 +41,7 @@ class Runner:
         self.budget = TimeBudget(plan, executor, started, pretrained.sizes)
         self.tracker = JobTracker(run, plan.data, pretrained, self.notes)
         self.standings = Standings(plan, run, self.tracker, pretrained)
-        self.prospects = Prospects(plan, self.standings, self.tracker, pretrained, self.budget)
+        self.prospects = partial(Prospects, plan, self.standings, self.budget)
         self.embedder = Embedder(plan.data.rows, run, pretrained, executor, self.budget)
         self._deadline = self.budget.deadline(_END_OF_TRAINING) - _SECONDS_TO_WIND_DOWN
         self._announced: set[str] = set()

@@ -44,6 +44,11 @@ class Standings:
     def is_pending(self, candidate: Candidate) -> bool:
         return bool(self._tracker.missing(candidate.jobs)) and not self._tracker.has_failed(candidate.jobs)
 
+    def unfinished(self, candidate: Candidate) -> list[Job]:
+        """List its folds and its refit, but for the finished. A job has no key until its encoder is fetched."""
+        jobs = [*candidate.folds, candidate.refit]
+        return self._tracker.missing(jobs) if candidate.recipe.pretrained in (None, *self._pretrained.found) else jobs
+
     def has_model(self, candidates: Candidates) -> bool:
         """Say whether a model could be written now, with the quick tagger if one is being trained."""
         quick_taggers = (each for each in candidates if each.recipe.tags and not each.recipe.is_network)

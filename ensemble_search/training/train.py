@@ -66,14 +66,15 @@ def _worth_preparing(this: Round, runner: Runner, planned: Candidates) -> Round:
     """Spare an optional round the downloads, the embedding and the trials that would add too little."""
     if not this.optional:
         return this
+    prospects = runner.prospects(planned)
     if this.only_tunes:
-        return this.only(runner.prospects.worth_tuning(this, planned))
+        return this.only(prospects.worth_tuning(this))
 
     def is_kept(name: str) -> bool:
         recipe = this.recipes[name]
         if not recipe.shared_encoder and not runner.pretrained.must_fetch(recipe):
             return True  # it costs nothing to plan, and others of its group may show that it is worthwhile
-        return runner.prospects.is_worthwhile(runner.plan.grid.candidates(name, recipe, seeds=1)[0], planned)
+        return prospects.is_worthwhile(runner.plan.grid.candidates(name, recipe, seeds=1)[0])
 
     return this.only(list(filter(is_kept, this.recipes)))
 
@@ -108,10 +109,11 @@ def _note_left_out(runner: Runner, planned: Candidates, unprepared: list[str], u
     """Say why the search has ended, if any work is left: an architecture's, or that of its missing seeds."""
     optional = {name for each in runner.plan.rounds if each.optional for name in each.recipes}
     begun = {each.architecture for each in runner.standings.complete(planned)}
+    prospects = runner.prospects(planned)
     late = [
         each.name if each.architecture in begun else each.architecture
         for each in filter(runner.standings.is_pending, planned)
-        if each.architecture.removesuffix("-tuned") not in optional or runner.prospects.is_worthwhile(each, planned)
+        if each.architecture.removesuffix("-tuned") not in optional or prospects.is_worthwhile(each)
     ]
     late += [name for name in unprepared if all(each.architecture != name for each in planned)]
     parts = [", ".join(dict.fromkeys(late))] if late else []

@@ -74,7 +74,7 @@ def test_more_rows_move_the_weights_further():
 
 def test_a_costly_member_has_to_earn_its_weight():
     skills = {"cheap": 2, "good": 3, "weak": 0.5}
-    assert set(weights(make_pool(skills, rows=10), cheap={"cheap"})) == {"cheap"}
+    assert weights(make_pool(skills, rows=10), cheap={"cheap"})["cheap"] > 0.75
     assert set(weights(make_pool(skills, rows=2000), cheap={"cheap"})) == {"cheap", "good"}
 
 

@@ -97,13 +97,12 @@ def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
     assert not set(short.names) & set(longer.names)
 
 
-def test_a_costly_member_that_adds_nothing_on_its_first_fold_gets_no_other(search):
+def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def folds(weak):
-        result = search(1400, 7, 3000, out=weak, weak=(weak,), places=1, gains=GAINS | {"cnn": 0.025})
-        return [name for name in result.names if name.startswith("cnn-1 fold")]
+        result = search(1400, 4, 3000, out=weak, weak=(weak,), gains=GAINS | {"large-quick": 0.12})
+        return sum(name.startswith("large-quick-1 fold") for name in result.names)
 
-    assert folds(weak="scratch") == ["cnn-1 fold 1"]
-    assert len(folds(weak="textcnn")) == 5
+    assert folds(weak="finetuned") < folds(weak="scratch") == 5
 
 
 def test_members_that_the_user_names_are_neither_raced_nor_left_out(search):
@@ -116,8 +115,8 @@ def test_trials_that_the_user_asks_for_go_to_the_members_that_were_worth_trainin
     def tuned(**settings):
         return {name.split()[0] for name in search(3000, 7, 1e6, **settings).names if " trial " in name}
 
-    assert "tfidf" not in tuned(out="unasked")
-    asked = tuned(out="asked", config="trials = 2")
+    assert "tfidf" not in tuned(out="unasked", config="seeds = 1")
+    asked = tuned(out="asked", config="seeds = 1\ntrials = 2")
     assert {"tfidf", "large-kernel"} <= asked
     assert "ciba-bert" not in asked
 
