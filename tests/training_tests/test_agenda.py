@@ -15,7 +15,7 @@ from trainables.catalog import CATALOG, TAGGERS
 LIMIT = 2700
 FEW = ["tfidf", "small-kernel", "small-finetuned", "charbigru", "cnn", "lstm"]
 # A made-up portfolio, so that measuring the real one again changes no test.
-GAINS = {"large-kernel": 0.15, "large-quick": 0.08, "large-quick-joint": 0.3, "large-finetuned": 0.09, "cnn": 0.02}
+GAINS = {"large-kernel": 0.15, "large-quick": 0.12, "large-quick-joint": 0.3, "large-finetuned": 0.09, "cnn": 0.02}
 GAINS |= {name: 0.0001 for name in (*CATALOG, *TAGGERS, "extra1-kernel", "extra2-kernel") if name not in GAINS}
 GAINS |= {f"{name}-tuned": 0.0001 for name in ("tfidf", "small-logistic", "small-kernel", "large-kernel")}
 ENDED = "ended by itself"
@@ -24,7 +24,7 @@ ENDED = "ended by itself"
 @pytest.fixture
 def search(tmp_path, monkeypatch):
     def simulated(rows, words, limit, preset="best", members=None, entities=False, out="run", config="", **machines):
-        gains = machines.pop("gains", GAINS if preset == "best" else {})
+        gains = GAINS if preset == "best" else {}
         spans = [{"start": 0, "end": 4, "entity": "city"}] * entities
         lines = (json.dumps({"text": f"Oslo {row}", "intent": str(row % 2), "entities": spans}) for row in range(40))
         (data := tmp_path / "train.jsonl").write_text("\n".join(lines))
@@ -99,7 +99,7 @@ def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
 
 def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def folds(weak):
-        result = search(1400, 4, 3000, out=weak, weak=(weak,), gains=GAINS | {"large-quick": 0.12})
+        result = search(1400, 4, 3000, out=weak, weak=(weak,))
         return sum(name.startswith("large-quick-1 fold") for name in result.names)
 
     assert folds(weak="finetuned") < folds(weak="scratch") == 5
