@@ -1,6 +1,6 @@
 """The weights of BERT and of the architectures like it, under one set of names, read without torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,6 +11,7 @@ from safetensors import safe_open
 from trainables.arrays import Floats, Ints
 from trainables.encoders.folder import TORCH_KEY, WEIGHTS, EncoderFolder
 from trainables.encoders.int8 import Int8Matrix, input_sizes, round_rows
+from trainables.encoders.packed_table import PackedTable, pack
 from trainables.text import MAX_TOKENS
 
 
@@ -57,6 +58,8 @@ _AFTER_A_NORM = (*ATTENTION, "up")
 _MATRICES = (*_AFTER_A_NORM, "mix", "down")
 _WORDS, _POSITIONS, _TYPES = (f"embeddings.{kind}_embeddings.weight" for kind in ("word", "position", "token_type"))
 _FIRST_NORM, _DISTANCES = "embeddings.LayerNorm", "encoder.relative_attention_bias.weight"
+_PACKED = "packed_words."
+_SLICES = 2000  # of the word table, so that each stays in the cache as it is unpacked
 _MAX_WEIGHTS = 450_000_000  # an ONNX graph holds at most 2 GB
 
 
@@ -97,7 +100,7 @@ class BertWeights:
     """An encoder's tensors. With `int8`, they come from its int8 file, if any. A missing one raises a KeyError.
 
     That file has transformers' names for what the graph reads. NAME.steps, and perhaps NAME.sizes, lie beside the
-    tensors that are rounded.
+    tensors that are rounded. In either file, a `PackedTable` may stand for the word table.
     """
 
     def __init__(self, folder: EncoderFolder, int8: bool = False) -> None:
@@ -113,11 +116,14 @@ class BertWeights:
         }
         self.heads = int(self._config["n_heads" if self._kind == "distilbert" else "num_attention_heads"])
         self.epsilon = float(self._config.get("layer_norm_eps", 1e-12))
-        self.is_int8 = f"{_WORDS}.steps" in self._stored
+        self.is_int8 = f"{self._name(0, 'up')}.weight.steps" in self._stored
+        self.is_packed = f"{_PACKED}planes" in self._stored
         self._first_position = 0 if self._kind in ("bert", "distilbert") else self._config.get("pad_token_id", 1) + 1
 
     def words(self) -> Callable[[Ints], Floats]:
-        """Give a function from token ids to their vectors. An int8 table stays in int8 in memory."""
+        """Give a function from token ids to their vectors. A rounded table stays as small in memory."""
+        if self.is_packed:
+            return PackedTable(**{name.removeprefix(_PACKED): each for name, each in self._packed().items()}).rows
         if not self.is_int8:
             return self._read(_WORDS).__getitem__
         values, steps = self._file.get_tensor(_WORDS), self._read(f"{_WORDS}.steps")
@@ -163,7 +169,10 @@ class BertWeights:
         """Round the weights, and give the tensors of the int8 file."""
         tensors: dict[str, np.ndarray] = self._small_tensors()
         tensors[_POSITIONS] = tensors[_POSITIONS][: self._first_position + MAX_TOKENS]
-        tensors[_WORDS], tensors[f"{_WORDS}.steps"] = round_rows(self._read(_WORDS))
+        if self.is_packed:
+            tensors |= self._packed()
+        else:
+            tensors[_WORDS], tensors[f"{_WORDS}.steps"] = round_rows(self._read(_WORDS))
         for layer in range(self._depth):
             matrices = {part: self.weight(layer, part) for part in _MATRICES}
             # With the same sizes, these three read the same rounded states. Errors in the values matter most.
@@ -176,11 +185,17 @@ class BertWeights:
                 tensors |= {f"{name}.sizes": sizes[part]} if part in sizes else {}
         return tensors
 
+    def packed_tensors(self, pieces: Sequence[str], reads_capitals: bool) -> dict[str, np.ndarray]:
+        """Give the file's tensors as they are, but for the word table, which is packed."""
+        table = {_PACKED + name: each for name, each in pack(self._read(_WORDS), pieces, reads_capitals).items()}
+        return table | {name: self._file.get_tensor(own) for name, own in self._stored.items() if name != _WORDS}
+
     def float_tensors(self, positions: int) -> dict[str, Floats]:
         """Give the tensors in float32, as transformers takes them. Positions that no text reaches are zeros."""
         tensors = self._small_tensors()
         tensors[_POSITIONS] = np.pad(tensors[_POSITIONS], [(0, positions - len(tensors[_POSITIONS])), (0, 0)])
-        tensors[_WORDS] = self.words()(np.arange(self._file.get_slice(self._stored[_WORDS]).get_shape()[0]))
+        words, ids = self.words(), np.arange(self._config["vocab_size"])
+        tensors[_WORDS] = np.concatenate([words(some) for some in np.array_split(ids, _SLICES)])
         matrices = product(range(self._depth), _MATRICES)
         return tensors | {f"{self._name(*each)}.weight": self.weight(*each) for each in matrices}
 
@@ -191,6 +206,9 @@ class BertWeights:
         names = [f"{name}.bias" for name in [*norms, *(self._name(*each) for each in product(layers, _MATRICES))]]
         names += [*(f"{name}.weight" for name in norms), _POSITIONS, *({_TYPES, _DISTANCES} & set(self._stored))]
         return {name: self._read(name) for name in names}
+
+    def _packed(self) -> dict[str, np.ndarray]:
+        return {name: self._file.get_tensor(name) for name in self._stored if name.startswith(_PACKED)}
 
     def _name(self, layer: int, part: str) -> str:
         names = ARCHITECTURES[self._kind]

@@ -34,6 +34,8 @@ DENSE_KEY = "sentence_dense"
 """For each `Dense` layer, its fields that are no arrays."""
 LOWER_CASE_KEY = "lower_cases_texts"
 """True where texts are lower-cased for a tokeniser that would keep their capitals."""
+PACKED_KEY = "packs_words"
+"""True where the word table is stored as a `PackedTable`."""
 PROMPT_KEY = "sentence_prompt"
 """What goes before every text; nothing, if it is absent."""
 TORCH_KEY = "needs_torch"
@@ -68,8 +70,10 @@ class EncoderFolder:
         return self.depth * self.width * (4 * self.width + 2 * inner)
 
     def count_weights(self) -> int:
+        """Count the weights that torch would hold, and any packed table's bytes."""
         with safe_open(self.path / WEIGHTS, "np") as file:
-            return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118 (no dict)
+            stored = sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118 (no dict)
+        return stored + (self.config["vocab_size"] * self.width if self.config.get(PACKED_KEY) else 0)
 
     @property
     def has_int8_file(self) -> bool:
@@ -101,6 +105,11 @@ class EncoderFolder:
         subwords = np.array(encoding.offsets, dtype=np.int64) + len(text) - len(text.lstrip()) - len(self.prompt)
         overlaps = (tokens[:, 0] < subwords[:, 1]) & (subwords[:, 0] < tokens[:, 1])
         return (overlaps / overlaps.sum(axis=1, keepdims=True).clip(min=1)).astype(np.float32)
+
+    def pieces(self) -> list[str]:
+        """List the tokeniser's pieces by their ids. A row of the word table that has none gets a blank."""
+        model = open_tokenizer((self.path / TOKENIZER).read_bytes(), most_subwords(self.config)).model
+        return [model.id_to_token(row) or "" for row in range(self.config["vocab_size"])]
 
     def hold_tokenizer(self) -> None:
         """Read the tokeniser's file now. If the first texts are few, it is then opened for them alone."""

@@ -29,12 +29,15 @@ from trainables.encoders.folder import (
     DENSE_KEY,
     DENSE_WEIGHTS,
     INT8_WEIGHTS,
+    LOWER_CASE_KEY,
+    PACKED_KEY,
     TOKENIZER,
     WEIGHTS,
     EncoderFolder,
 )
 from trainables.encoders.modules import read_modules
 from trainables.encoders.source import OWN_CODE, Source, config_with_additions, find_source, source_of_copy
+from trainables.encoders.tokenizer import pack_pieces
 from trainables.member import Shape
 from trainables.text import Language
 
@@ -125,10 +128,17 @@ def find_current(name: str, copies: Sequence[Path]) -> Path | None:
 
 
 def write_int8(folder: Path) -> None:
-    """Write the int8 file beside the weights, if the encoder has a fast form and is not in int8 already."""
+    """Write the int8 file beside the weights, if the encoder has a fast form and is not in int8 already.
+
+    A large word table is first packed in the weights' own file, so that every device and precision reads the same one.
+    """
     encoder = EncoderFolder(folder)
-    if is_bert(encoder) and not (weights := BertWeights(encoder)).is_int8:
-        save_file(weights.int8_tensors(), folder / INT8_WEIGHTS)
+    if not is_bert(encoder) or BertWeights(encoder).is_int8:
+        return
+    if encoder.config.get(PACKED_KEY) and not BertWeights(encoder).is_packed:
+        reads_capitals = bool(encoder.prompt) or not encoder.config.get(LOWER_CASE_KEY)
+        save_file(BertWeights(encoder).packed_tensors(encoder.pieces(), reads_capitals), folder / WEIGHTS)
+    save_file(BertWeights(encoder).int8_tensors(), folder / INT8_WEIGHTS)
 
 
 def settle_precision(folder: Path, texts: Sequence[str], shrink: bool) -> bool:
@@ -164,6 +174,7 @@ def _copy_files(found: Source, target: Path) -> None:
         from trainables.encoders.torch_encoder import convert_tokenizer
 
         convert_tokenizer(source, target / TOKENIZER)
+    (target / TOKENIZER).write_bytes(pack_pieces((target / TOKENIZER).read_bytes()))
 
     config = config_with_additions(found, target / TOKENIZER)
     (target / CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True), encoding="utf-8")

@@ -2,12 +2,16 @@
 
 import json
 import unicodedata
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import regex
 from tokenizers import Tokenizer, models, normalizers
 
+_PACKED = "packed pieces"
 _TURKISH = regex.compile("[İıĞğ]")
 _CAPITAL = regex.compile(r"\p{Lu}")
 
@@ -28,6 +32,8 @@ def lower_case(text: str) -> str:
 @lru_cache(maxsize=1)  # a search opens one encoder several times, and a large vocabulary takes a second
 def open_tokenizer(content: bytes, length: int) -> Tokenizer:
     """Open a tokeniser that cuts a text at `length` subwords."""
+    if f'"{_PACKED}"'.encode() in content:
+        return _open_unigram(json.loads(content), length)
     return _configured(Tokenizer.from_buffer(content), length)
 
 
@@ -37,20 +43,46 @@ def open_for(texts: Sequence[str], content: bytes, length: int) -> Tokenizer:
     Most of the time that a multilingual tokeniser takes to open goes into an index of its pieces. Those with a
     character that the texts lack can match nothing, and are left blank.
     """
+    fields = _plain_unigram(content)
+    return _open_unigram(fields, length, texts) if fields else open_tokenizer(content, length)
+
+
+def _open_unigram(fields: dict[str, Any], length: int, texts: Sequence[str] | None = None) -> Tokenizer:
+    model = fields["model"]
+    pieces, scores = _vocabulary(model)
+    bare = model | {"vocab": [(piece, 0.0) for piece in ("a", "A") if piece in pieces], "unk_id": None}
+    tokenizer = _configured(Tokenizer.from_str(json.dumps(fields | {"model": bare})), length)
+    if texts is not None:
+        split = (tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text)) for text in texts)
+        alphabet = {character for words in split for word, _ in words for character in word}
+        pieces = [piece if alphabet.issuperset(piece) else "" for piece in pieces]
+    tokenizer.model = models.Unigram(list(zip(pieces, scores, strict=True)), model["unk_id"], False)
+    return tokenizer
+
+
+def pack_pieces(content: bytes) -> bytes:
+    """Put a Unigram tokeniser's pieces into one string and their scores into another, which halves its file."""
+    if not (fields := _plain_unigram(content)):
+        return content
+    pieces, scores = _vocabulary(fields["model"])
+    if " " not in "".join(pieces):
+        fields["model"]["vocab"] = {_PACKED: " ".join(pieces), "scores": b64encode(np.array(scores, "<f4")).decode()}
+    return json.dumps(fields, ensure_ascii=False).encode()
+
+
+def _plain_unigram(content: bytes) -> dict[str, Any] | None:
+    """Parse a Unigram tokeniser's file, if nothing in it but the model depends on its pieces."""
     fields = json.loads(content) if b'"Unigram"' in content else {}
     model = fields.get("model", {})
     adds_words = not all(token["special"] for token in fields.get("added_tokens", ()))
-    if model.get("type") != "Unigram" or model.get("byte_fallback") or adds_words or not fields.get("pre_tokenizer"):
-        return open_tokenizer(content, length)
-    pieces = model["vocab"]
-    bare = model | {"vocab": [piece for piece in pieces if piece[0] in ("a", "A")], "unk_id": None}
-    tokenizer = _configured(Tokenizer.from_str(json.dumps(fields | {"model": bare})), length)
-    split = (tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text)) for text in texts)
-    alphabet = {character for words in split for word, _ in words for character in word}
-    blank = "", min(score for _, score in pieces)  # the lowest score sets that of an unknown character
-    kept = [(piece, score) if alphabet.issuperset(piece) else blank for piece, score in pieces]
-    tokenizer.model = models.Unigram(kept, model["unk_id"], False)
-    return tokenizer
+    is_plain = model.get("type") == "Unigram" and not model.get("byte_fallback") and not adds_words
+    return fields if is_plain and fields.get("pre_tokenizer") else None
+
+
+def _vocabulary(model: dict[str, Any]) -> tuple[list[str], list[float]]:
+    if isinstance(vocabulary := model["vocab"], dict):
+        return vocabulary[_PACKED].split(" "), np.frombuffer(b64decode(vocabulary["scores"]), "<f4").tolist()
+    return [piece for piece, _ in vocabulary], [score for _, score in vocabulary]
 
 
 def _configured(tokenizer: Tokenizer, length: int) -> Tokenizer:

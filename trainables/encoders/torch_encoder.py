@@ -65,8 +65,8 @@ def load_transformer(path: Path) -> Any:
 
 
 def _loader(folder: EncoderFolder) -> Callable[..., Any]:
-    """Give a function that loads the encoder. transformers cannot read int8 weights, so it is handed their values."""
-    if not is_bert(folder) or not (weights := BertWeights(folder)).is_int8:
+    """Give a function that loads the encoder. transformers cannot read rounded weights, so it is handed floats."""
+    if not is_bert(folder) or not ((weights := BertWeights(folder)).is_int8 or weights.is_packed):
         return partial(AutoModel.from_pretrained, folder.path, return_dict=True)
     config = AutoConfig.from_pretrained(folder.path, local_files_only=True, trust_remote_code=False, return_dict=True)
     tensors = weights.float_tensors(config.max_position_embeddings)
