@@ -171,6 +171,7 @@ class TrainingData:
             "rows": [self.rows.fingerprint(rows) for rows in read],
             "entities": [entities.fingerprint(rows) for rows in (split.train, split.watch)] if entities else None,
             "has_roles": any(kind.role for kind in entities.tags.kinds) if entities else False,
+            "kinds": len(entities.tags.kinds) if entities else 0,
             "logs": self._logs_digest if reads_logs else None,
         }
 

@@ -51,11 +51,10 @@ class CrfWeights:
     transitions: Floats
     """(tags, tags)"""
 
-    def scores(self, ids: Ints, matches: Flags, context: Floats) -> Floats:
-        """Score the tags, (texts, length, tags), from `ids` and `matches` that are padded likewise."""
-        weights = self.features[ids.transpose(2, 0, 1)]  # (templates, texts, length, parts)
-        summed = weights[:NEAR].sum(axis=0) + (context @ weights[NEAR:]).sum(axis=0) + matches @ self.matches
-        return summed @ self.parts
+    def part_scores(self, ids: Ints, matches: Flags, context: Floats) -> Floats:
+        """Score the tags' parts, (texts, length, parts), from `ids` and `matches` that are padded likewise."""
+        weights = self.features.take(ids.transpose(2, 0, 1), axis=0)  # (templates, texts, length, parts)
+        return weights[:NEAR].sum(axis=0) + (context @ weights[NEAR:]).sum(axis=0) + matches @ self.matches
 
 
 class CrfTagger:
@@ -73,8 +72,11 @@ class CrfTagger:
 
     def tag_logits(self, texts: Sequence[str]) -> Floats:
         ids, matches = self._features.ids(texts), self._features.matches(texts)
-        scores = self._weights.scores
-        return self._chain.tag_logits(texts, lambda at, real: scores(ids[at], matches[at], context_weights(real)))
+
+        def scores(at: Ints, real: Flags) -> Floats:
+            return self._weights.part_scores(ids[at], matches[at], context_weights(real)) @ self._weights.parts
+
+        return self._chain.tag_logits(texts, scores)
 
     def save(self, folder: Path) -> None:
         self._features.save(folder)
