@@ -89,17 +89,12 @@ class Lookup:
         self.matcher = matcher or ListMatcher(gazetteer.lists)
         self._reliability = gazetteer.reliability
         self._ambiguous = {entity: set(each.ambiguous) for entity, each in gazetteer.reliability.items()}
-        self._synonyms: dict[tuple[str | None, str], tuple[str, ...]] = {}
-        for each in gazetteer.lists:
-            for value, others in each.values.items():
-                if others:
-                    self._synonyms[each.entity, value] = self._synonyms.get((each.entity, value), ()) + others
-        self._with_synonyms = {value for _, value in self._synonyms}
+        self._lists = gazetteer.lists
 
     def value(self, entity: str, text: str) -> str | None:
         """Look up the canonical value, if a synonym applies. A plain lookup value stays as it was typed."""
         value = self.matcher.canonical(entity, text)
-        return value if value in self._with_synonyms else None
+        return value if value and any(each.values.get(value) for each in self._lists) else None
 
     def is_ordinary(self, text: str, match: Span) -> bool:
         """Whether a match is a word with other uses, and is not written as the name that the list has."""
@@ -158,7 +153,8 @@ class Lookup:
 
     def _spellings(self, match: Span) -> tuple[str, ...]:
         """List a match's value and its synonyms, as the list spells them."""
-        return (match.value, *self._synonyms.get((match.entity, match.value), ())) if match.value else ()
+        own = (each.values for each in self._lists if each.entity == match.entity)
+        return (match.value, *(one for each in own for one in each.get(match.value, ()))) if match.value else ()
 
 
 def _is_shouted(text: str, match: Span) -> bool:

@@ -1,12 +1,13 @@
 """Finding listed values and patterns in texts."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 import regex
 
 from trainables.entity_lists.entity_list import EntityList
 from trainables.entity_lists.patterns import HALF_WIDTH, compiled, find_patterns
+from trainables.entity_lists.spellings import index_of, skeleton
 from trainables.spans import Span
 from trainables.tags import tokenise
 from trainables.text import without_accents
@@ -18,10 +19,9 @@ _PREFIX = regex.compile(r"[وف]?(?:[بكل]|[بك]?ال|لل)?|ו?ש?(?:[בכל
 _MAY_HAVE_PREFIX = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _LONGEST_PREFIX = 4
 _SHORTEST_AFTER_PREFIX = 3
+_MOST_BLANK_TOKENS = 8  # of a value: lone marks, say, which have no skeleton
 
 Words = tuple[str, ...]
-Values = dict[str | None, str]
-"""The value that some words stand for, by entity type."""
 
 
 class ListMatcher:
@@ -32,31 +32,27 @@ class ListMatcher:
 
     def __init__(self, lists: Sequence[EntityList], *, strict: bool = False) -> None:
         self.lists, self._strict = tuple(lists), strict
-        self._values: dict[Words, Values] = {}
-        self._unaccented: dict[Words, Values] = {}  # only of the values that have accents
-        self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # of the values that start with a word
-        for each in lists:
-            synonyms = [(synonym, value) for value, others in each.values.items() for synonym in others]
-            for spelling, value in [*zip(each.values, each.values, strict=True), *synonyms]:
-                if words := _words(spelling):
-                    plain = self._plain(spelling, words)
-                    self._values.setdefault(words, {}).setdefault(each.entity, value)
-                    if plain != words:
-                        self._unaccented.setdefault(plain, {}).setdefault(each.entity, value)
-                    self._lengths[plain[0]].add(len(words))
-        self._unmatched = {pair for each in lists for pair in self._not_looked_for(each)}
+        # For each spelling, the value that it stands for and the position of its list.
+        spellings, self._values, self._owners = list[str](), list[str](), list[int]()
+        for owner, each in enumerate(lists):
+            spellings += [*each.values, *chain.from_iterable(each.values.values())]
+            self._values += [*each.values, *(value for value, others in each.values.items() for _ in others)]
+            self._owners += [owner] * (len(spellings) - len(self._owners))
+        self._spellings = tuple(spellings)
+        self._index = index_of(self._spellings)
+        self._unmatched = [set(each.unmatched) for each in lists]
         self._pattern_types = [each.entity for each in lists if each.entity for _ in each.patterns]
         self._patterns = tuple(source for each in lists if each.entity for source in each.patterns)
         compiled(self._patterns)  # now, so that the first text does not wait
 
     def canonical(self, entity: str, text: str) -> str | None:
         """Look up the value that `text` stands for, in its type's list and in the synonyms of every type."""
-        words = _words(text)
-        known = self._look_up(words, self._plain(text, words))
+        known = self._values_of(self._look_up(_words(text)))
         own = known.get(entity)
         if own is None:
             return known.get(None)
-        return self._values.get(_words(own), {}).get(None, own)
+        alike = [at for at in self._look_up(_words(own)) if _words(self._spellings[at]) == _words(own)]
+        return self._values_of(alike).get(None, own)
 
     def matches(self, texts: Sequence[str]) -> list[list[Span]]:
         """Find each text's matches, by start and longest first. They may overlap. A pattern's has no `value`."""
@@ -74,42 +70,51 @@ class ListMatcher:
 
     def _value_matches(self, text: str) -> Iterator[Span]:
         tokens, words = tokenise(text), _words(text)
-        plain = self._plain(text, words)
+        keys = list(map(skeleton, words))
         may_have_prefix = not (self._strict or text.isascii()) and _MAY_HAVE_PREFIX.search(text)
         for first, token in enumerate(tokens):
-            beginnings = [(token.start, words[first], plain[first])]
-            if may_have_prefix and not self._look_up((words[first],), (plain[first],)):
-                stems = _stems(text, token.start, token.end)
-                beginnings += [(start, stem, without_accents(stem)) for start, stem in stems]
-            for start, word, plain_word in beginnings:
-                for length in self._lengths.get(plain_word, ()):
-                    if first + length > len(tokens):
-                        continue
-                    rest, end = slice(first + 1, first + length), tokens[first + length - 1].end
+            beginnings = [(token.start, token.word)]
+            if may_have_prefix and not self._look_up((token.word,)):
+                beginnings += _stems(text, token.start, token.end)
+            for start, word in beginnings:
+                for last in self._possible_ends(skeleton(word), keys, first):
+                    end = tokens[last].end
                     if start == token.start or end - start >= _SHORTEST_AFTER_PREFIX:
-                        yield from self._spans(start, end, (word, *words[rest]), (plain_word, *plain[rest]))
+                        yield from self._spans(start, end, (word, *words[first + 1 : last + 1]))
 
-    def _spans(self, start: int, end: int, words: Words, plain: Words) -> Iterator[Span]:
-        """Yield a span for each type whose list looks for these words."""
-        for entity, value in self._look_up(words, plain).items():
-            if entity and (entity, plain) not in self._unmatched:
+    def _possible_ends(self, key: str, keys: list[str], first: int) -> Iterator[int]:
+        """Yield the last token of each run from `first` that has a listed skeleton. `key` is its first word's."""
+        for last in range(first, len(keys)):
+            key += keys[last] if last > first else ""
+            nearest = self._index.next_from(key)
+            if not nearest.startswith(key) or last - first > len(key) + _MOST_BLANK_TOKENS:
+                return
+            if nearest == key:
+                yield last
+
+    def _spans(self, start: int, end: int, words: Words) -> Iterator[Span]:
+        """Yield a span for each type that lists these words, unless a list of it looks for no spelling of them."""
+        found = self._look_up(words)
+        looking = {self._owners[at] for at in found if self._spellings[at] not in self._unmatched[self._owners[at]]}
+        declined = {self.lists[self._owners[at]].entity for at in found if self._owners[at] not in looking}
+        for entity, value in self._values_of(found).items():
+            if entity and entity not in declined:
                 yield Span(start, end, entity, value=value)
 
-    def _not_looked_for(self, listed: EntityList) -> set[tuple[str | None, Words]]:
-        """Pair a list's type with each entry that is not looked for, unless another spelling of it is."""
-        if not listed.unmatched:
-            return set()
-        unmatched = {self._plain(each, _words(each)) for each in listed.unmatched}
-        looked_for = {self._plain(each, _words(each)) for each in listed.spellings}
-        return {(listed.entity, words) for words in unmatched - looked_for}
+    def _look_up(self, words: Words) -> list[int]:
+        """Find the spellings that match some words. Those with just their accents come first, then those with none."""
+        plain = self._plain(words)
+        listed = {at: _words(self._spellings[at]) for at in self._index.find(skeleton("".join(words)))}
+        found = [at for at, own in listed.items() if own and self._plain(own) == plain]
+        return sorted(found, key=lambda at: (listed[at] != words, listed[at] != plain))
 
-    def _plain(self, text: str, words: Words) -> Words:
-        """Take the accents off a text's words, unless the matcher is strict."""
-        return words if self._strict or text.isascii() else tuple(map(without_accents, words))
+    def _values_of(self, spellings: list[int]) -> dict[str | None, str]:
+        """Give each entity type the value of its first one among these spellings."""
+        return {self.lists[self._owners[at]].entity: self._values[at] for at in reversed(spellings)}
 
-    def _look_up(self, words: Words, plain: Words) -> Values:
-        """Look up what some words stand for. A value that is listed with just their accents comes first."""
-        return self._unaccented.get(plain, {}) | self._values.get(plain, {}) | self._values.get(words, {})
+    def _plain(self, words: Words) -> Words:
+        """Take the accents off words, unless the matcher is strict."""
+        return words if self._strict else tuple(map(without_accents, words))
 
 
 def _stems(text: str, start: int, end: int) -> Iterator[tuple[int, str]]:

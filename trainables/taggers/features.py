@@ -24,6 +24,7 @@ Template = tuple[tuple[int, int], ...]
 
 _KEYS, _LISTS = "features.safetensors", "lists.json"
 _STORED_LISTS = TypeAdapter(tuple[EntityList, ...])
+_parse_lists = lru_cache(maxsize=1)(_STORED_LISTS.validate_json)  # taggers have the same lists, which may be long
 _SHAPES = [
     (regex.compile(run), mark) for run, mark in [(r"\p{Ll}+", "a"), (r"\p{Lu}+", "A"), (r"\p{Lo}+", "o"), (r"\d", "0")]
 ]
@@ -49,7 +50,7 @@ class TokenFeatures:
 
     @classmethod
     def load(cls, templates: Sequence[Template], folder: Path) -> Self:
-        lists = _STORED_LISTS.validate_json((folder / _LISTS).read_bytes())
+        lists = _parse_lists((folder / _LISTS).read_bytes())
         return cls(templates, load_file(folder / _KEYS)["keys"], lists)
 
     def save(self, folder: Path) -> None:
