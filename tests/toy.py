@@ -8,7 +8,8 @@ import numpy as np
 
 from ensemble_search.families.toy import ENDINGS, INTENTS, PHRASES, combined_rows, rows, task  # noqa: F401
 from ensemble_search.model.agreement import SavedMember
-from ensemble_search.model.export import ModelInfo, write_model
+from ensemble_search.model.export import write_model
+from ensemble_search.model.manifest import ModelInfo
 from ensemble_search.model.policy import Detector, Mean, Part, Policy, Stage
 from ensemble_search.model.seen import SeenTexts
 from trainables.tfidf.recipe import TfidfRecipe

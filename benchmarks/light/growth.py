@@ -28,6 +28,7 @@ from trainables.encoders.encoder import Encoders
 from trainables.encoders.folder import CONFIG, PACKED_KEY
 from trainables.encoders.hub import DEFAULT_ENCODERS
 from trainables.member import LabelledTexts, Task
+from trainables.spans import Span
 from trainables.taggers.crf.recipe import CrfRecipe
 from trainables.tags import TagSet
 
@@ -60,16 +61,17 @@ def table(data: Path, folder: Path) -> None:
             print(f"| {name} | {kind} | {size:.1f} | {len(scored)} | {accuracy:.2f} |", flush=True)
 
 
+def _parted(text: str, span: Span, parts: int) -> Span:
+    return span._replace(entity=f"{span.entity}{crc32(text[span.start : span.end].lower().encode()) % parts}")
+
+
 def types(data: Path, folder: Path) -> None:
     rows = read_labelled(data / "snips_slots" / "train.jsonl", ReadOptions())
     picked = random.Random(0).sample(list(zip(rows.texts, rows.entities, strict=True)), 2500)
     texts, labels = [text for text, _ in picked], np.zeros(2000, dtype=np.int64)
     print("| Entity types | CPU seconds to train and tag | F1, % |\n|---|---|---|")
     for parts in 1, 14:
-        spans = [
-            [each._replace(entity=f"{each.entity}{crc32(text[each.start : each.end].encode()) % parts}") for each in row]
-            for text, row in picked
-        ]
+        spans = [[_parted(text, span, parts) for span in row] for text, row in picked]
         train, tags = LabelledTexts(texts[:2000], labels, spans[:2000]), TagSet.of(spans[:2000])
         task = Task(("any",), train, LabelledTexts([], labels[:0]), "en", 0, Encoders(Path), tags=tags)
         began = time.process_time()

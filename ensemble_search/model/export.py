@@ -8,57 +8,26 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from pydantic import Field
-
 from ensemble_search.errors import UserError
 from ensemble_search.model.agreement import SavedMember, changed_members, changed_taggers
-from ensemble_search.model.characters import KnownCharacters
 from ensemble_search.model.classifier import Classifier, scores
-from ensemble_search.model.entities.kinds import Values
 from ensemble_search.model.entities.tagging import Tagging
-from ensemble_search.model.excerpts import PassagePooling
 from ensemble_search.model.folder import verify
-from ensemble_search.model.manifest import MANIFEST, Manifest, StoredMember
-from ensemble_search.model.pinned import PinnedLabels
+from ensemble_search.model.manifest import MANIFEST, Manifest, ModelInfo, StoredMember
 from ensemble_search.model.policy import Policy
-from ensemble_search.model.seen import SeenLogs, SeenTexts
 from ensemble_search.progress import say
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import file_digest, folder_digests, replacing
 from trainables.catalog import AnyRecipe
 from trainables.encoders.folder import CONFIG, SOURCE_KEY, EncoderFolder
-from trainables.entity_lists.gazetteer import Gazetteer
-from trainables.factors import FactorTable
+from trainables.entity_lists.entity_list import LISTS_FILE, dump_lists
 from trainables.plugins.recipe import PluginRecipe
-from trainables.text import Language
-from trainables.value import Frozen
 
 CHECKED_ROWS = 128
 _CARD = "README.md"
 _CARD_OPENING = "# Intent classifier\n\nMade by Ensemble Search."
-_OWN_PATH = re.compile(r"manifest\.json|README\.md|(members|encoders)/[^/]+/[^/]+\.(json|safetensors)")
+_OWN_PATH = re.compile(r"(manifest|lists)\.json|README\.md|(members|encoders)/[^/]+/[^/]+\.(json|safetensors)")
 _FILE_MANAGERS_LITTER = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
-
-
-class ModelInfo(Frozen):
-    """What every model of one search has in common."""
-
-    intents: tuple[str, ...]
-    language: Language
-    languages: tuple[str, ...] = ()
-    factors: FactorTable | None = None
-    oos_label: str | None = None
-    exact_encoders: tuple[str, ...] = ()
-    entity_types: tuple[str, ...] = ()
-    retrieval_intents: tuple[str, ...] = ()
-    descriptions: dict[str, str] = Field(default_factory=dict)
-    pooling: PassagePooling = PassagePooling()
-    gazetteer: Gazetteer = Gazetteer()
-    values: Values = Values()
-    trained: SeenTexts = SeenTexts()
-    pinned: PinnedLabels = PinnedLabels()
-    logs: SeenLogs = SeenLogs()
-    characters: KnownCharacters | None = None
 
 
 def write_model(
@@ -106,7 +75,6 @@ def rewrite_model(
     folder: Path, classifier: Classifier, source: Path, changed: Manifest, texts: Sequence[str], previous: Path | None
 ) -> Classifier:
     """Write the model from `source` into `folder` with a `changed` manifest, and check it on `texts`."""
-
     checked = texts[:CHECKED_ROWS]
 
     def saved(name: str, tags: bool) -> SavedMember:
@@ -138,8 +106,10 @@ def _finish_and_load(
     rows = [_card_row(name, member.recipe, folder, inner) for name, member in members.items()]
     (folder / _CARD).write_text(_card_text(info, policy, tagging, rows), encoding="utf-8", newline="\n")
     (folder / MANIFEST).unlink(missing_ok=True)
+    if info.gazetteer.lists:  # long ones would slow every reading of the manifest
+        (folder / LISTS_FILE).write_bytes(dump_lists(info.gazetteer.lists))
     manifest = Manifest(
-        **dict(info),
+        **dict(info) | {"gazetteer": info.gazetteer.model_copy(update={"lists": ()})},
         policy=policy,
         tagging=tagging,
         members={name: StoredMember(recipe=each.recipe, folder=f"members/{name}") for name, each in members.items()},

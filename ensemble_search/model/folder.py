@@ -6,6 +6,7 @@ from ensemble_search.errors import UserError
 from ensemble_search.model.manifest import MANIFEST, Manifest
 from ensemble_search.storage import stored
 from ensemble_search.storage.files import file_digest, readable
+from trainables.entity_lists.entity_list import LISTS_FILE, parse_lists
 
 _REMEDY = "Copy the whole model folder again, or run the search again to rewrite it."
 
@@ -27,7 +28,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def verify(folder: Path) -> Manifest:
-    """Read a model's manifest, and check every file that it lists against its hash. A file may be a link."""
+    """Read a model's manifest with its entity lists, and check each file against its hash. A file may be a link."""
     manifest = read_manifest(folder)
     for name, expected in manifest.files.items():
         path = folder / name
@@ -35,4 +36,7 @@ def verify(folder: Path) -> Manifest:
             raise UserError(f"The model {folder} is damaged: {name} is missing. {_REMEDY}")
         if file_digest(path) != expected:
             raise UserError(f"The model {folder} is damaged: {name} does not match its hash. {_REMEDY}")
-    return manifest
+    if LISTS_FILE not in manifest.files:
+        return manifest
+    gazetteer = manifest.gazetteer.model_copy(update={"lists": parse_lists((folder / LISTS_FILE).read_bytes())})
+    return manifest.model_copy(update={"gazetteer": gazetteer})

@@ -32,19 +32,13 @@ class StoredMember(Frozen):
     folder: InnerPath
 
 
-class Manifest(Frozen):
-    format: int = FORMAT
-    id: str = ""
-    """The same for two models only if they give the same answers. It is set once, when the model is written."""
+class ModelInfo(Frozen):
+    """What every model of one search has in common."""
+
     intents: tuple[str, ...] = Field(min_length=1)
     language: Language
     languages: tuple[str, ...] = ()
     """The codes of those that it is made for, in lower case: first `--language`'s, then those found in the texts."""
-    policy: Policy
-    members: dict[str, StoredMember]
-    """The taggers are among them."""
-    encoders: dict[str, InnerPath]
-    """The folder of each encoder that members share."""
     exact_encoders: tuple[str, ...] = ()
     """Those that run in full precision, because their int8 form strayed too far from it."""
     factors: FactorTable | None = None
@@ -56,7 +50,6 @@ class Manifest(Frozen):
     descriptions: dict[str, str] = Field(default_factory=dict)
     """Of those of its intents that have one."""
     pooling: PassagePooling = PassagePooling()
-    tagging: Tagging | None = None
     gazetteer: Gazetteer = Gazetteer()
     values: Values = Values()
     trained: SeenTexts = SeenTexts()
@@ -65,6 +58,18 @@ class Manifest(Frozen):
     logs: SeenLogs = SeenLogs()
     characters: KnownCharacters | None = None
     """With None, members read emoji as they are typed, and they alone tell how familiar a text is."""
+
+
+class Manifest(ModelInfo):
+    format: int = FORMAT
+    id: str = ""
+    """The same for two models only if they give the same answers. It is set once, when the model is written."""
+    policy: Policy
+    members: dict[str, StoredMember]
+    """The taggers are among them."""
+    encoders: dict[str, InnerPath]
+    """The folder of each encoder that members share."""
+    tagging: Tagging | None = None
     files: dict[InnerPath, str]
     """The SHA-256 of every other file."""
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ensemble_search.model.entities.tagging import Tagging
-from ensemble_search.model.export import ModelInfo
-from ensemble_search.model.manifest import InnerPath
+from ensemble_search.model.manifest import InnerPath, ModelInfo
 from ensemble_search.storage.versions import FORMAT
 from trainables.catalog import AnyRecipe
 from trainables.objective import ONE_INTENT, AnyObjective, MetricName

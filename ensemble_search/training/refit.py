@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ensemble_search.data.picks import pinned_labels
 from ensemble_search.model.characters import KnownCharacters
-from ensemble_search.model.export import ModelInfo
+from ensemble_search.model.manifest import ModelInfo
 from ensemble_search.model.pinned import PinnedLabels
 from ensemble_search.model.policy import UNFAMILIAR
 from ensemble_search.model.seen import SeenLogs, SeenTexts

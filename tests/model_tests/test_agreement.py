@@ -6,8 +6,9 @@ import pytest
 from ensemble_search import Classifier
 from ensemble_search.errors import UserError
 from ensemble_search.model.agreement import SavedMember
-from ensemble_search.model.export import ModelInfo, write_model
+from ensemble_search.model.export import write_model
 from ensemble_search.model.folder import verify
+from ensemble_search.model.manifest import ModelInfo
 from ensemble_search.model.policy import Detector, Mean, Part, Policy, Stage
 from tests import toy
 

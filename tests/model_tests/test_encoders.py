@@ -8,7 +8,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from ensemble_search.model.agreement import SavedMember
-from ensemble_search.model.export import ModelInfo, rewrite_model, write_model
+from ensemble_search.model.export import rewrite_model, write_model
+from ensemble_search.model.manifest import ModelInfo
 from ensemble_search.model.policy import Mean, Part, Policy, Stage
 from tests import toy
 from tests.tiny_encoder import make_tiny_encoder

@@ -1,6 +1,6 @@
 """The weights of BERT and of the architectures like it, under one set of names, read without torch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -59,7 +59,6 @@ _MATRICES = (*_AFTER_A_NORM, "mix", "down")
 _WORDS, _POSITIONS, _TYPES = (f"embeddings.{kind}_embeddings.weight" for kind in ("word", "position", "token_type"))
 _FIRST_NORM, _DISTANCES = "embeddings.LayerNorm", "encoder.relative_attention_bias.weight"
 _PACKED = "packed_words."
-_SLICES = 2000  # of the word table, so that each stays in the cache as it is unpacked
 _MAX_WEIGHTS = 450_000_000  # an ONNX graph holds at most 2 GB
 
 
@@ -117,13 +116,14 @@ class BertWeights:
         self.heads = int(self._config["n_heads" if self._kind == "distilbert" else "num_attention_heads"])
         self.epsilon = float(self._config.get("layer_norm_eps", 1e-12))
         self.is_int8 = f"{self._name(0, 'up')}.weight.steps" in self._stored
-        self.is_packed = f"{_PACKED}planes" in self._stored
+        self._table = [name for name in self._stored if name.startswith(_PACKED)]
+        self.is_packed = bool(self._table)
         self._first_position = 0 if self._kind in ("bert", "distilbert") else self._config.get("pad_token_id", 1) + 1
 
     def words(self) -> Callable[[Ints], Floats]:
         """Give a function from token ids to their vectors. A rounded table stays as small in memory."""
         if self.is_packed:
-            return PackedTable(**{name.removeprefix(_PACKED): each for name, each in self._packed().items()}).rows
+            return PackedTable(**{name.removeprefix(_PACKED): self._file.get_tensor(name) for name in self._table}).rows
         if not self.is_int8:
             return self._read(_WORDS).__getitem__
         values, steps = self._file.get_tensor(_WORDS), self._read(f"{_WORDS}.steps")
@@ -170,7 +170,7 @@ class BertWeights:
         tensors: dict[str, np.ndarray] = self._small_tensors()
         tensors[_POSITIONS] = tensors[_POSITIONS][: self._first_position + MAX_TOKENS]
         if self.is_packed:
-            tensors |= self._packed()
+            tensors |= {name: self._file.get_tensor(name) for name in self._table}
         else:
             tensors[_WORDS], tensors[f"{_WORDS}.steps"] = round_rows(self._read(_WORDS))
         for layer in range(self._depth):
@@ -185,9 +185,9 @@ class BertWeights:
                 tensors |= {f"{name}.sizes": sizes[part]} if part in sizes else {}
         return tensors
 
-    def packed_tensors(self, pieces: Sequence[str], reads_capitals: bool) -> dict[str, np.ndarray]:
+    def packed_tensors(self, unread: list[int]) -> dict[str, np.ndarray]:
         """Give the file's tensors as they are, but for the word table, which is packed."""
-        table = {_PACKED + name: each for name, each in pack(self._read(_WORDS), pieces, reads_capitals).items()}
+        table = {_PACKED + name: each for name, each in pack(self._read(_WORDS), unread).items()}
         return table | {name: self._file.get_tensor(own) for name, own in self._stored.items() if name != _WORDS}
 
     def float_tensors(self, positions: int) -> dict[str, Floats]:
@@ -195,7 +195,7 @@ class BertWeights:
         tensors = self._small_tensors()
         tensors[_POSITIONS] = np.pad(tensors[_POSITIONS], [(0, positions - len(tensors[_POSITIONS])), (0, 0)])
         words, ids = self.words(), np.arange(self._config["vocab_size"])
-        tensors[_WORDS] = np.concatenate([words(some) for some in np.array_split(ids, _SLICES)])
+        tensors[_WORDS] = np.concatenate([words(some) for some in np.array_split(ids, 2000)])  # each fits the cache
         matrices = product(range(self._depth), _MATRICES)
         return tensors | {f"{self._name(*each)}.weight": self.weight(*each) for each in matrices}
 
@@ -206,9 +206,6 @@ class BertWeights:
         names = [f"{name}.bias" for name in [*norms, *(self._name(*each) for each in product(layers, _MATRICES))]]
         names += [*(f"{name}.weight" for name in norms), _POSITIONS, *({_TYPES, _DISTANCES} & set(self._stored))]
         return {name: self._read(name) for name in names}
-
-    def _packed(self) -> dict[str, np.ndarray]:
-        return {name: self._file.get_tensor(name) for name in self._stored if name.startswith(_PACKED)}
 
     def _name(self, layer: int, part: str) -> str:
         names = ARCHITECTURES[self._kind]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ SOURCE_KEY = "downloaded_from"
 """`owner/model@commit`, the name that fetches these files again."""
 
 _FEW_TEXTS = 32
+_CAPITALISED = re.compile(r"[A-Z\u0410-\u042f]\w{3,}$")  # NFKC makes shorter ones of signs such as ℃ and ™
 
 
 def most_subwords(config: dict[str, Any]) -> int:
@@ -70,7 +72,6 @@ class EncoderFolder:
         return self.depth * self.width * (4 * self.width + 2 * inner)
 
     def count_weights(self) -> int:
-        """Count the weights that torch would hold, and any packed table's bytes."""
         with safe_open(self.path / WEIGHTS, "np") as file:
             stored = sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118 (no dict)
         return stored + (self.config["vocab_size"] * self.width if self.config.get(PACKED_KEY) else 0)
@@ -106,10 +107,11 @@ class EncoderFolder:
         overlaps = (tokens[:, 0] < subwords[:, 1]) & (subwords[:, 0] < tokens[:, 1])
         return (overlaps / overlaps.sum(axis=1, keepdims=True).clip(min=1)).astype(np.float32)
 
-    def pieces(self) -> list[str]:
-        """List the tokeniser's pieces by their ids. A row of the word table that has none gets a blank."""
-        model = open_tokenizer((self.path / TOKENIZER).read_bytes(), most_subwords(self.config)).model
-        return [model.id_to_token(row) or "" for row in range(self.config["vocab_size"])]
+    def unread_pieces(self) -> list[int]:
+        """List the ids of the pieces that no text can have, since it is lower-cased."""
+        pieces = self._tokenizer_for([]).get_vocab(with_added_tokens=False)
+        has_capitals = self.prompt or not self.config.get(LOWER_CASE_KEY)
+        return [] if has_capitals else [row for piece, row in pieces.items() if _CAPITALISED.search(piece)]
 
     def hold_tokenizer(self) -> None:
         """Read the tokeniser's file now. If the first texts are few, it is then opened for them alone."""

@@ -13,23 +13,13 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save_file
 
-from trainables.arrays import Floats
 from trainables.encoders.bert_weights import BertWeights, is_bert
-from trainables.encoders.download import (
-    PROMPTS,
-    SENTENCEPIECE,
-    SHARDS,
-    EncoderError,
-    first_line,
-    reraise_full_disk,
-)
+from trainables.encoders.download import PROMPTS, SENTENCEPIECE, SHARDS, EncoderError, first_line, reraise_full_disk
 from trainables.encoders.encoder import Encoder
 from trainables.encoders.folder import (
     CONFIG,
-    DENSE_KEY,
     DENSE_WEIGHTS,
     INT8_WEIGHTS,
-    LOWER_CASE_KEY,
     PACKED_KEY,
     TOKENIZER,
     WEIGHTS,
@@ -136,8 +126,7 @@ def write_int8(folder: Path) -> None:
     if not is_bert(encoder) or BertWeights(encoder).is_int8:
         return
     if encoder.config.get(PACKED_KEY) and not BertWeights(encoder).is_packed:
-        reads_capitals = bool(encoder.prompt) or not encoder.config.get(LOWER_CASE_KEY)
-        save_file(BertWeights(encoder).packed_tensors(encoder.pieces(), reads_capitals), folder / WEIGHTS)
+        save_file(BertWeights(encoder).packed_tensors(encoder.unread_pieces()), folder / WEIGHTS)
     save_file(BertWeights(encoder).int8_tensors(), folder / INT8_WEIGHTS)
 
 
@@ -178,8 +167,11 @@ def _copy_files(found: Source, target: Path) -> None:
 
     config = config_with_additions(found, target / TOKENIZER)
     (target / CONFIG).write_text(json.dumps(config, indent=2, sort_keys=True), encoding="utf-8")
-    if DENSE_KEY in config:
-        _copy_dense(source, target)
+    if (modules := read_modules(source)) and modules.dense:
+        layers = enumerate(layer.tensors() for layer in modules.dense)
+        save_file({f"{at}.{name}": each[name] for at, each in layers for name in each}, target / DENSE_WEIGHTS)
+    elif (source / DENSE_WEIGHTS).is_file():  # it has been prepared before
+        shutil.copyfile(source / DENSE_WEIGHTS, target / DENSE_WEIGHTS)
 
     if (source / WEIGHTS).is_file():
         shutil.copyfile(source / WEIGHTS, target / WEIGHTS)
@@ -191,17 +183,6 @@ def _copy_files(found: Source, target: Path) -> None:
         for shard in shards:
             tensors |= torch.load_file(source / Path(shard).name)
         torch.save_file(tensors, target / WEIGHTS, {"format": "pt"})
-
-
-def _copy_dense(source: Path, target: Path) -> None:
-    modules = read_modules(source)
-    if modules is None:  # it has been prepared before
-        shutil.copyfile(source / DENSE_WEIGHTS, target / DENSE_WEIGHTS)
-        return
-    tensors: dict[str, Floats] = {}
-    for number, layer in enumerate(modules.dense):
-        tensors |= {f"{number}.{name}": tensor for name, tensor in layer.tensors().items()}
-    save_file(tensors, target / DENSE_WEIGHTS)
 
 
 def _try_out(folder: Path) -> None:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from trainables.arrays import Floats
 
 TINY = np.float32(1e-12)
-_ROWS_AT_ONCE = 256  # they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,5 @@ def input_sizes(matrix: Floats) -> Floats:
 
 
 def round_rows(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
-    values, steps = np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32)
-    for start in range(0, len(matrix), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        steps[rows] = np.abs(matrix[rows]).max(axis=1) / 127 + TINY
-        values[rows] = np.rint(matrix[rows] / steps[rows, None])
-    return values, steps
+    steps = np.abs(matrix).max(axis=1) / 127 + TINY
+    return np.rint(matrix / steps[:, None]).astype(np.int8), steps

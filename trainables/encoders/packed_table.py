@@ -1,9 +1,6 @@
 """A multilingual encoder's word table in a few bits a weight: the commoner a piece, the more."""
 
-from collections.abc import Sequence
-
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from trainables.arrays import Floats, Halves, Ints
@@ -14,8 +11,6 @@ _COMMON, _RARE = 16_384, 65_536
 _PLANES = np.arange(4)
 _STEPS = np.array([1, 1.596, 0.996, 0.586, 0.335], np.float32)
 """For each number of bits, the step that rounds a standard normal variable with the least error."""
-# Shorter ones do occur in a text in lower case, since NFKC makes them of signs such as ℃ and ™.
-_CAPITALISED = regex.compile(r"[A-Z\u0410-\u042f]\p{L}{3,}$")
 _ROWS_AT_ONCE = 256  # they stay in the cache
 
 
@@ -35,11 +30,10 @@ class PackedTable:
         return (worth[..., None] * signs).sum(axis=-2) * self._spread + self._mean
 
 
-def pack(table: Floats, pieces: Sequence[str], reads_capitals: bool) -> dict[str, np.ndarray]:
-    """Round a table that has a row for each of `pieces`, and give the arrays of its `PackedTable`."""
+def pack(table: Floats, unread: list[int]) -> dict[str, np.ndarray]:
+    """Round a table, and give the arrays of its `PackedTable`. The `unread` rows get no bits."""
     bits = (4 - np.digitize(np.arange(len(table)), [_COMMON, _RARE])).astype(np.uint8)
-    if not reads_capitals:
-        bits[[row for row, piece in enumerate(pieces) if _CAPITALISED.search(piece)]] = 0
+    bits[unread] = 0
     sample = table[np.flatnonzero(bits)[:: 1 + len(table) // _COMMON]]
     mean, spread = sample.mean(axis=0), sample.std(axis=0) + TINY
     planes, steps = [], []

@@ -9,14 +9,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from trainables.encoders.bert_weights import ARCHITECTURES, needs_torch
-from trainables.encoders.download import (
-    PROMPTS,
-    TOKENIZER_CONFIG,
-    DownloadError,
-    EncoderError,
-    download,
-    is_default,
-)
+from trainables.encoders.download import PROMPTS, TOKENIZER_CONFIG, DownloadError, EncoderError, download, is_default
 from trainables.encoders.folder import (
     CONFIG,
     DENSE_KEY,
@@ -80,13 +73,13 @@ def config_with_additions(source: Source, tokenizer_file: Path) -> dict[str, Any
     tokenizer = open_tokenizer(tokenizer_file.read_bytes(), most_subwords(config))
     prompt = _stored_prompt(source) or config.pop(PROMPT_KEY, None)
     keeps_capitals = tokenizer.normalizer.normalize_str("A") != tokenizer.normalizer.normalize_str("a")
-    is_large = config.get("vocab_size", 0) > _MOST_UNPACKED_PIECES
+    is_large = config.get("model_type") in ARCHITECTURES and config.get("vocab_size", 0) > _MOST_UNPACKED_PIECES
     additions = {
         PROMPT_KEY: prompt,
         SOURCE_KEY: source.origin,
         TORCH_KEY: needs_torch(config),
         LOWER_CASE_KEY: config.get(LOWER_CASE_KEY, keeps_capitals),
-        PACKED_KEY: config.get(PACKED_KEY, is_large and config.get("model_type") in ARCHITECTURES),
+        PACKED_KEY: config.get(PACKED_KEY, is_large),
     }
     _require_implemented(source.folder, config)
     if modules := read_modules(source.folder):

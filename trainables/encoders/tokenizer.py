@@ -5,13 +5,12 @@ import unicodedata
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import regex
 from tokenizers import Tokenizer, models, normalizers
 
-_PACKED = "packed pieces"
+_PACKED = "packed Unigram vocabulary"
 _TURKISH = regex.compile("[İıĞğ]")
 _CAPITAL = regex.compile(r"\p{Lu}")
 
@@ -32,24 +31,22 @@ def lower_case(text: str) -> str:
 @lru_cache(maxsize=1)  # a search opens one encoder several times, and a large vocabulary takes a second
 def open_tokenizer(content: bytes, length: int) -> Tokenizer:
     """Open a tokeniser that cuts a text at `length` subwords."""
-    if f'"{_PACKED}"'.encode() in content:
-        return _open_unigram(json.loads(content), length)
+    if _PACKED.encode() in content:
+        return open_for(None, content, length)
     return _configured(Tokenizer.from_buffer(content), length)
 
 
-def open_for(texts: Sequence[str], content: bytes, length: int) -> Tokenizer:
-    """Open a tokeniser quickly, which may then be right for these texts alone.
+def open_for(texts: Sequence[str] | None, content: bytes, length: int) -> Tokenizer:
+    """Open a tokeniser that need be right only for these texts, or with None for all.
 
-    Most of the time that a multilingual tokeniser takes to open goes into an index of its pieces. Those with a
-    character that the texts lack can match nothing, and are left blank.
+    Most of the time that a packed one takes to open goes into an index of its pieces. Those with a character that
+    the texts lack can match nothing, and are left blank.
     """
-    fields = _plain_unigram(content)
-    return _open_unigram(fields, length, texts) if fields else open_tokenizer(content, length)
-
-
-def _open_unigram(fields: dict[str, Any], length: int, texts: Sequence[str] | None = None) -> Tokenizer:
-    model = fields["model"]
-    pieces, scores = _vocabulary(model)
+    if _PACKED.encode() not in content:
+        return open_tokenizer(content, length)
+    fields = json.loads(content)
+    model, packed = fields["model"], fields["model"].pop(_PACKED)
+    pieces, scores = packed["pieces"].split(" "), np.frombuffer(b64decode(packed["scores"]), "<f4").tolist()
     bare = model | {"vocab": [(piece, 0.0) for piece in ("a", "A") if piece in pieces], "unk_id": None}
     tokenizer = _configured(Tokenizer.from_str(json.dumps(fields | {"model": bare})), length)
     if texts is not None:
@@ -61,28 +58,15 @@ def _open_unigram(fields: dict[str, Any], length: int, texts: Sequence[str] | No
 
 
 def pack_pieces(content: bytes) -> bytes:
-    """Put a Unigram tokeniser's pieces into one string and their scores into another, which halves its file."""
-    if not (fields := _plain_unigram(content)):
+    """Put a plain Unigram tokeniser's pieces into one string and their scores into another, which halves its file."""
+    fields = json.loads(content)
+    model, adds_words = fields["model"], not all(token["special"] for token in fields.get("added_tokens", ()))
+    is_plain = model.get("type") == "Unigram" and fields.get("pre_tokenizer") and not model.get("byte_fallback")
+    if not is_plain or adds_words or _PACKED in model or any(" " in piece for piece, _ in model["vocab"]):
         return content
-    pieces, scores = _vocabulary(fields["model"])
-    if " " not in "".join(pieces):
-        fields["model"]["vocab"] = {_PACKED: " ".join(pieces), "scores": b64encode(np.array(scores, "<f4")).decode()}
+    pieces, scores = zip(*model.pop("vocab"), strict=True)
+    model[_PACKED] = {"pieces": " ".join(pieces), "scores": b64encode(np.array(scores, "<f4").tobytes()).decode()}
     return json.dumps(fields, ensure_ascii=False).encode()
-
-
-def _plain_unigram(content: bytes) -> dict[str, Any] | None:
-    """Parse a Unigram tokeniser's file, if nothing in it but the model depends on its pieces."""
-    fields = json.loads(content) if b'"Unigram"' in content else {}
-    model = fields.get("model", {})
-    adds_words = not all(token["special"] for token in fields.get("added_tokens", ()))
-    is_plain = model.get("type") == "Unigram" and not model.get("byte_fallback") and not adds_words
-    return fields if is_plain and fields.get("pre_tokenizer") else None
-
-
-def _vocabulary(model: dict[str, Any]) -> tuple[list[str], list[float]]:
-    if isinstance(vocabulary := model["vocab"], dict):
-        return vocabulary[_PACKED].split(" "), np.frombuffer(b64decode(vocabulary["scores"]), "<f4").tolist()
-    return [piece for piece, _ in vocabulary], [score for _, score in vocabulary]
 
 
 def _configured(tokenizer: Tokenizer, length: int) -> Tokenizer:

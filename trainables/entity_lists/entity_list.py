@@ -1,8 +1,10 @@
 """An entity type's values, synonyms and patterns, as a user lists them."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import regex
+from pydantic import TypeAdapter
 
 from trainables.text import clean
 from trainables.value import Frozen
@@ -30,6 +32,11 @@ class EntityList(Frozen):
         """The values and synonyms that are looked for in texts."""
         unmatched = set(self.unmatched)
         return [one for value, others in self.values.items() for one in (value, *others) if one not in unmatched]
+
+
+LISTS_FILE, _LISTS = "lists.json", TypeAdapter(tuple[EntityList, ...])
+dump_lists = _LISTS.dump_json
+parse_lists = lru_cache(maxsize=2)(_LISTS.validate_json)  # a model and its taggers mostly have the same lists
 
 
 def merge_lists(lists: Iterable[EntityList]) -> tuple[EntityList, ...]:

@@ -1,13 +1,15 @@
 """Finding listed values and patterns in texts."""
 
+import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 
 import regex
 
 from trainables.entity_lists.entity_list import EntityList
 from trainables.entity_lists.patterns import HALF_WIDTH, compiled, find_patterns
-from trainables.entity_lists.spellings import index_of, skeleton
 from trainables.spans import Span
 from trainables.tags import tokenise
 from trainables.text import without_accents
@@ -20,6 +22,7 @@ _MAY_HAVE_PREFIX = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _LONGEST_PREFIX = 4
 _SHORTEST_AFTER_PREFIX = 3
 _MOST_BLANK_TOKENS = 8  # of a value: lone marks, say, which have no skeleton
+_BLANK = regex.compile(r"[\s\p{M}\p{Cc}\p{Cf}\p{Emoji_Modifier}]")
 
 Words = tuple[str, ...]
 
@@ -39,7 +42,7 @@ class ListMatcher:
             self._values += [*each.values, *(value for value, others in each.values.items() for _ in others)]
             self._owners += [owner] * (len(spellings) - len(self._owners))
         self._spellings = tuple(spellings)
-        self._index = index_of(self._spellings)
+        self._skeletons, self._order = _index(self._spellings)
         self._unmatched = [set(each.unmatched) for each in lists]
         self._pattern_types = [each.entity for each in lists if each.entity for _ in each.patterns]
         self._patterns = tuple(source for each in lists if each.entity for source in each.patterns)
@@ -70,14 +73,14 @@ class ListMatcher:
 
     def _value_matches(self, text: str) -> Iterator[Span]:
         tokens, words = tokenise(text), _words(text)
-        keys = list(map(skeleton, words))
+        keys = list(map(_skeleton, words))
         may_have_prefix = not (self._strict or text.isascii()) and _MAY_HAVE_PREFIX.search(text)
         for first, token in enumerate(tokens):
             beginnings = [(token.start, token.word)]
             if may_have_prefix and not self._look_up((token.word,)):
                 beginnings += _stems(text, token.start, token.end)
             for start, word in beginnings:
-                for last in self._possible_ends(skeleton(word), keys, first):
+                for last in self._possible_ends(_skeleton(word), keys, first):
                     end = tokens[last].end
                     if start == token.start or end - start >= _SHORTEST_AFTER_PREFIX:
                         yield from self._spans(start, end, (word, *words[first + 1 : last + 1]))
@@ -86,10 +89,10 @@ class ListMatcher:
         """Yield the last token of each run from `first` that has a listed skeleton. `key` is its first word's."""
         for last in range(first, len(keys)):
             key += keys[last] if last > first else ""
-            nearest = self._index.next_from(key)
-            if not nearest.startswith(key) or last - first > len(key) + _MOST_BLANK_TOKENS:
+            at, is_blank = bisect_left(self._skeletons, key), last - first > len(key) + _MOST_BLANK_TOKENS
+            if is_blank or at == len(self._skeletons) or not self._skeletons[at].startswith(key):
                 return
-            if nearest == key:
+            if self._skeletons[at] == key:
                 yield last
 
     def _spans(self, start: int, end: int, words: Words) -> Iterator[Span]:
@@ -103,8 +106,9 @@ class ListMatcher:
 
     def _look_up(self, words: Words) -> list[int]:
         """Find the spellings that match some words. Those with just their accents come first, then those with none."""
-        plain = self._plain(words)
-        listed = {at: _words(self._spellings[at]) for at in self._index.find(skeleton("".join(words)))}
+        plain, key = self._plain(words), _skeleton("".join(words))
+        alike = self._order[bisect_left(self._skeletons, key) : bisect_right(self._skeletons, key)]
+        listed = {at: _words(self._spellings[at]) for at in alike}
         found = [at for at, own in listed.items() if own and self._plain(own) == plain]
         return sorted(found, key=lambda at: (listed[at] != words, listed[at] != plain))
 
@@ -115,6 +119,25 @@ class ListMatcher:
     def _plain(self, words: Words) -> Words:
         """Take the accents off words, unless the matcher is strict."""
         return words if self._strict else tuple(map(without_accents, words))
+
+
+def _skeleton(text: str) -> str:
+    """Take case, width, marks and spaces off a text. Words that may match have one skeleton, found with no tokens."""
+    return "".join(map(_character_skeleton, text))
+
+
+@lru_cache(maxsize=2**16)
+def _character_skeleton(character: str) -> str:
+    folded = unicodedata.normalize("NFKD", character).casefold().replace("’", "'")
+    return unicodedata.normalize("NFKD", without_accents(_BLANK.sub("", folded)))
+
+
+@lru_cache(maxsize=2)  # a model's taggers and its gazetteer mostly have the same lists
+def _index(spellings: tuple[str, ...]) -> tuple[list[str], list[int]]:
+    """Sort the spellings' skeletons, and give the position that each one's spelling has."""
+    skeletons = list(map(_skeleton, spellings))
+    order = sorted(range(len(skeletons)), key=skeletons.__getitem__)
+    return [skeletons[at] for at in order], order
 
 
 def _stems(text: str, start: int, end: int) -> Iterator[tuple[int, str]]:

@@ -8,11 +8,10 @@ from zlib import crc32
 
 import numpy as np
 import regex
-from pydantic import TypeAdapter
 from safetensors.numpy import load_file, save_file
 
 from trainables.arrays import Flags, Ints
-from trainables.entity_lists.entity_list import EntityList
+from trainables.entity_lists.entity_list import LISTS_FILE, EntityList, dump_lists, parse_lists
 from trainables.entity_lists.matcher import ListMatcher
 from trainables.entity_lists.patterns import drop_slow_patterns
 from trainables.neural.vocabulary import UNKNOWN
@@ -22,9 +21,7 @@ WORD, SHAPE, PREFIX_2, PREFIX_4, SUFFIX_2, SUFFIX_3 = range(6)
 Template = tuple[tuple[int, int], ...]
 """One feature: for each of some tokens, how far ahead it is and which of the attributes above is read."""
 
-_KEYS, _LISTS = "features.safetensors", "lists.json"
-_STORED_LISTS = TypeAdapter(tuple[EntityList, ...])
-_parse_lists = lru_cache(maxsize=1)(_STORED_LISTS.validate_json)  # taggers have the same lists, which may be long
+_KEYS = "features.safetensors"
 _SHAPES = [
     (regex.compile(run), mark) for run, mark in [(r"\p{Ll}+", "a"), (r"\p{Lu}+", "A"), (r"\p{Lo}+", "o"), (r"\d", "0")]
 ]
@@ -50,12 +47,12 @@ class TokenFeatures:
 
     @classmethod
     def load(cls, templates: Sequence[Template], folder: Path) -> Self:
-        lists = _parse_lists((folder / _LISTS).read_bytes())
+        lists = parse_lists((folder / LISTS_FILE).read_bytes())
         return cls(templates, load_file(folder / _KEYS)["keys"], lists)
 
     def save(self, folder: Path) -> None:
         save_file({"keys": self._keys}, folder / _KEYS)
-        (folder / _LISTS).write_bytes(_STORED_LISTS.dump_json(self._matcher.lists))
+        (folder / LISTS_FILE).write_bytes(dump_lists(self._matcher.lists))
 
     def ids(self, texts: Sequence[str]) -> Ints:
         """Look up each token's feature for each template, (tokens, templates)."""

@@ -114,8 +114,6 @@ def _run_record(record: Fields) -> Fields:
             each["tagging"]["counts_role_doubt"] = False
         if any(role for each in taggings for _, role, _ in each["tagging"]["tags"]["kinds"]):
             outdated += [each["entry"]["name"] for each in taggers if each["recipe"]["family"] in _REORDERING_FAMILIES]
-        kinds = max((len(each["tagging"]["tags"]["kinds"]) for each in taggings), default=0)
-        outdated += [each["entry"]["name"] for each in taggers if _samples_tags(each["recipe"], kinds)]
         if record["finished"]["subject"].get("oos_label"):
             outdated.append("whatever the out-of-scope rows now take part in")
     elif began_in_format_1:
@@ -128,7 +126,7 @@ def _run_record(record: Fields) -> Fields:
     was_tuned = config.get("trials") or record["settings"].get("preset") == "best"
     if began_in_format_1 and was_tuned and tables:  # format 1's trials overrode what the config had fixed
         outdated.append("the tuning of any member with a tunable setting that the config fixes")
-    return record | {"outdated": list(dict.fromkeys(outdated))}
+    return record | {"outdated": outdated}
 
 
 def _was_refitted_with_watch_rows(member: Fields) -> bool:
@@ -153,7 +151,7 @@ def _keep_phrases_in_order(recipe: Fields) -> None:
 def _former_job(inputs: Fields) -> list[object] | None:
     """Give what format 2 hashed for a job's key, or None if it trained that job in another way."""
     job = _without(_JOB, inputs["job"])
-    if _samples_tags(job["recipe"], inputs["kinds"]):
+    if job["recipe"]["family"] == "crf" and inputs["kinds"] > 96:  # each step now learns only some of them
         return None
     if augmentation := dict(job["recipe"].get("augmentation", {})):
         if augmentation.pop("reordered") and inputs["has_roles"]:
@@ -170,11 +168,6 @@ def _former_job(inputs: Fields) -> list[object] | None:
     if inputs["logs"]:
         parts.append([inputs["logs"]])
     return parts
-
-
-def _samples_tags(recipe: Fields, kinds: int) -> bool:
-    """Tell whether this is a CRF with so many kinds of entity that a step now learns only some."""
-    return recipe["family"] == "crf" and kinds > 96
 
 
 def _former_study(inputs: Fields) -> list[object]:

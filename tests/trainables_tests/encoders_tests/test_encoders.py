@@ -15,7 +15,7 @@ from trainables.encoders import hub, onnx_encoder
 from trainables.encoders.bert_weights import BertWeights
 from trainables.encoders.encoder import Encoder, Encoders
 from trainables.encoders.folder import INT8_WEIGHTS, WEIGHTS, EncoderFolder
-from trainables.encoders.tokenizer import open_tokenizer
+from trainables.encoders.tokenizer import open_tokenizer, pack_pieces
 from trainables.encoders.torch_encoder import TorchEncoder, load_transformer
 
 TEXTS = ["play a song", "rain today?", "", "你好", "x", "stop a song", "é🙂\ud800\x00", "long " * 400]
@@ -189,9 +189,12 @@ def test_a_tokeniser_that_is_opened_for_a_few_texts_reads_them_as_the_whole_one_
         (encoding,) = folder.tokenise([text])
         return encoding.ids, encoding.offsets
 
-    whole = EncoderFolder(tmp_path)
+    whole, packed = EncoderFolder(tmp_path), tmp_path / "packed"
+    packed.mkdir()
+    shutil.copy(tmp_path / "config.json", packed)
+    (packed / "tokenizer.json").write_bytes(pack_pieces((tmp_path / "tokenizer.json").read_bytes()))
     for text in [*TEXTS, "Ｗill IT rain’s <s> <unk>"]:
-        held = EncoderFolder(tmp_path)
+        held = EncoderFolder(packed)
         held.hold_tokenizer()
         expected, opened = read(whole, text), open_tokenizer.cache_info()
         assert read(held, text) == expected

@@ -92,6 +92,12 @@ def test_a_pattern_for_capitals_does_not_find_ordinary_words():
     assert matched(["Monday", "jfk"], patterns=("monday", "(?i)[A-Z]{3}")) == [["Monday"], ["jfk"]]
 
 
+def test_values_that_differ_only_in_spaces_or_marks_are_told_apart():
+    values = {"ab": (), "a b": (), "a b c": (), "a1": (), "ｶﾞ": (), "ｶ": ()}
+    texts = ["a b", "ab c", "a 1", "ガ", "ab" + " \u00b4" * 5000]
+    assert matched(texts, values=values) == [["a b"], ["ab"], ["a 1"], ["ガ"], ["ab"]]
+
+
 def test_no_match_is_a_part_of_a_code():
     texts = ["B2A1C9", "x12345y", "A1", "12345kg"]
     assert matched(texts, values={"A1": (), "kg": ()}, patterns=(r"\d{5}",)) == [[], [], ["A1"], ["12345", "kg"]]

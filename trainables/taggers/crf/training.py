@@ -1,4 +1,4 @@
-"""Fitting the CRF by AdaGrad, which touches only the weights of a batch's features and, if there are many, of some tags."""
+"""Fitting the CRF by AdaGrad. A step touches only its batch's features and, of many tags, only a sample."""
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
