@@ -32,7 +32,7 @@ from trainables.spans import Span
 from trainables.taggers.crf.recipe import CrfRecipe
 from trainables.tags import TagSet
 
-_TRAINING_ROWS = {"massive_fr": 1000, "massive_th": 1000, "massive_zh": 2000}
+_TRAINING_ROWS = {"massive_fr": 1000, "massive_th": 1000, "massive_zh": 9500}
 _LOAD = """
 import sys, time, psutil
 from ensemble_search import Classifier
@@ -53,9 +53,9 @@ def table(data: Path, folder: Path) -> None:
     for name, rows in _TRAINING_ROWS.items():
         train, held_out = drawn(data / name / "train.csv", rows, 100, folder)
         scored = read_labelled(held_out, ReadOptions())
-        for kind, options in ("int8", {"config": config}), ("packed", {}):
+        for kind, own in ("int8", config), ("packed", None):
             with TemporaryDirectory() as run:
-                classifier = search(train, out=run, **options)
+                classifier = search(train, out=run, config=own)
                 guesses = np.array(classifier.intents)[decide(classifier, scored.texts).guesses]
                 size, accuracy = megabytes(Path(run, "model")), 100 * np.mean(guesses == scored.labels)
             print(f"| {name} | {kind} | {size:.1f} | {len(scored)} | {accuracy:.2f} |", flush=True)

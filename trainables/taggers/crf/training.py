@@ -90,8 +90,8 @@ def _feature_gradients(ids: Ints, near: Floats, far: Floats) -> tuple[Ints, Floa
 
 class _AdaGrad:
     def __init__(self, rows: int, columns: int, rate: float) -> None:
-        self.weights, self._rate = np.zeros((rows, columns), dtype=np.float32), rate
-        self._squares = np.full_like(self.weights, _FIRST_SQUARES)
+        self.weights: Floats = np.zeros((rows, columns), dtype=np.float32)
+        self._squares, self._rate = np.full_like(self.weights, _FIRST_SQUARES), rate
 
     def step(self, rows: Ints, columns: Ints, gradients: Floats, decay: float) -> None:
         weights, squares, width = self.weights, self._squares, self.weights.shape[1]
