@@ -25,7 +25,6 @@ from ensemble_search.model.classifier import decide
 from ensemble_search.selection.entities.judge import span_f1
 from trainables.encoders.download import download
 from trainables.encoders.encoder import Encoders
-from trainables.encoders.folder import CONFIG, PACKED_KEY
 from trainables.encoders.hub import DEFAULT_ENCODERS
 from trainables.member import LabelledTexts, Task
 from trainables.spans import Span
@@ -43,11 +42,7 @@ print(f"{time.process_time() - began:.2f} | {psutil.Process().memory_info().rss 
 
 
 def table(data: Path, folder: Path) -> None:
-    source, unpacked = download(DEFAULT_ENCODERS["other"].small)[0], folder / "unpacked"
-    unpacked.mkdir()
-    (unpacked / CONFIG).write_text(json.dumps(json.loads((source / CONFIG).read_bytes()) | {PACKED_KEY: False}))
-    for path in set(source.iterdir()) - {source / CONFIG}:
-        (unpacked / path.name).symlink_to(path)
+    unpacked, _ = download(DEFAULT_ENCODERS["other"].small)  # named as a folder, it is not packed
     (config := folder / "unpacked.toml").write_text(f'[encoders]\nsmall = "{unpacked}"\n')
     print("| Set | Table | Model, MB | Held-out rows | Accuracy, % |\n|---|---|---|---|---|")
     for name, rows in _TRAINING_ROWS.items():

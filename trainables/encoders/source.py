@@ -27,7 +27,7 @@ from trainables.encoders.modules import read_modules
 from trainables.encoders.tokenizer import open_tokenizer
 
 _E5 = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?(@.*)?", re.IGNORECASE)
-_MOST_UNPACKED_PIECES = 100_000
+_PACKED = "sentence-transformers/paraphrase-multilingual-"  # these bear it well, and XLM-RoBERTa itself does not
 OWN_CODE = "it needs code of its own, which is never run. Choose an architecture that transformers includes."
 _BODY_CLASSES = {"AutoModel", "AutoModelForMaskedLM", "AutoModelForCausalLM"}
 """Code for one of these replaces the encoder itself, and not just a head on it."""
@@ -73,13 +73,12 @@ def config_with_additions(source: Source, tokenizer_file: Path) -> dict[str, Any
     tokenizer = open_tokenizer(tokenizer_file.read_bytes(), most_subwords(config))
     prompt = _stored_prompt(source) or config.pop(PROMPT_KEY, None)
     keeps_capitals = tokenizer.normalizer.normalize_str("A") != tokenizer.normalizer.normalize_str("a")
-    is_large = config.get("model_type") in ARCHITECTURES and config.get("vocab_size", 0) > _MOST_UNPACKED_PIECES
     additions = {
         PROMPT_KEY: prompt,
         SOURCE_KEY: source.origin,
         TORCH_KEY: needs_torch(config),
         LOWER_CASE_KEY: config.get(LOWER_CASE_KEY, keeps_capitals),
-        PACKED_KEY: config.get(PACKED_KEY, is_large),
+        PACKED_KEY: config.get(PACKED_KEY, source.hub_name.startswith(_PACKED)),
     }
     _require_implemented(source.folder, config)
     if modules := read_modules(source.folder):

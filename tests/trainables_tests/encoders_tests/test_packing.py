@@ -21,7 +21,8 @@ TEXTS = ["Will it rain?", "今天天气", "ñ 👍 Привет"]
 def prepared(folder, **config):
     source = make_tiny_encoder(folder / "source")
     save_file(load_file(source / WEIGHTS) | {WORDS: TABLE}, source / WEIGHTS)
-    (source / CONFIG).write_text(json.dumps(json.loads((source / CONFIG).read_bytes()) | {"vocab_size": ROWS} | config))
+    config = json.loads((source / CONFIG).read_bytes()) | {"vocab_size": ROWS, PACKED_KEY: True} | config
+    (source / CONFIG).write_text(json.dumps(config))
     cased = json.loads((source / TOKENIZER).read_bytes())
     cased["normalizer"]["lowercase"] = False
     cased["model"]["vocab"] |= {"A": 1000, "Oslo": 1001}
