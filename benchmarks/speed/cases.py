@@ -75,7 +75,7 @@ def _labelled(file: Path) -> list[tuple[str, str]]:
 def _split(file: Path, count: int, train: Path, held_out: Path) -> None:
     """Write so many rows at random, and some others. No text is in both, as a model answers those from memory."""
     is_table = file.suffix == ".csv"
-    lines = file.read_bytes().splitlines()
+    lines = [line.decode() for line in file.read_bytes().splitlines()]
     rows = _labelled(file) if is_table else [(json.loads(line)["text"], line) for line in lines]
     rows = list({text.lower(): (text, rest) for text, rest in rows}.values())
     random.Random(0).shuffle(rows)
@@ -84,4 +84,4 @@ def _split(file: Path, count: int, train: Path, held_out: Path) -> None:
         if is_table:
             write_rows(path, some)
         else:
-            path.write_bytes(b"\n".join(line for _, line in some))
+            path.write_text("\n".join(line for _, line in some), encoding="utf-8")
