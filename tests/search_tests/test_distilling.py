@@ -110,3 +110,11 @@ def test_fewer_logs_than_rows_are_not_worth_distilling(flags, tmp_path):
     runner, found = trained(plan_of(**flags), tmp_path / "run")
     assert "small-distilled" not in found
     assert not any("large encoder" in note for note in runner.notes)
+
+
+def test_rows_with_several_intents_are_distilled_too(flags, tmp_path):
+    toy.write_csv(flags["data"], [(text, "#".join(intents)) for text, intents in toy.combined_rows(60)])
+    flags["unlabelled"].write_text("\n".join(text for text, _ in toy.combined_rows(200, seed=1)))
+    runner, found = trained(plan_of(**flags, multi_label=True), tmp_path / "run")
+    assert runner.standings.is_refitted(found["small-distilled"])
+    assert found["small-distilled"].refit.guesses.rows

@@ -69,7 +69,7 @@ def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool =
     Out-of-scope rows raise the threshold if that tells them better from the rest, and never lower it.
     """
     assert stage.detector
-    if detector := _detector_for_strangers(pool, stage.detector):
+    if _may_be_near_copies(pool, stage.detector) and (detector := _detector_for_strangers(pool, stage.detector)):
         return stage.model_copy(update={"detector": detector})
     views = pool.view(stage.rule), pool.view(stage.rule, outside=True)
     inside, outside = (stage.detector.score(pool.tops(bool(side)), view.confidence) for side, view in enumerate(views))
@@ -83,6 +83,15 @@ def with_default_threshold(pool: Pool, stage: Stage, *, across_languages: bool =
     threshold = max(threshold_between(np.sort(inside), np.sort(outside), each) for each in rates)
     detector = stage.detector.model_copy(update={"threshold": threshold, "certainty_weight": float(weight)})
     return stage.model_copy(update={"detector": detector})
+
+
+def _may_be_near_copies(pool: Pool, detector: Detector) -> bool:
+    """Ask a member that measures closeness, if the detector has none. To a fine-tuned encoder all rows look alike."""
+    close = [entry.name for entry in pool.entries if entry.closeness]
+    if not close or any(member in close for member in detector.weights):
+        return True
+    by_closeness = Detector(weights={close[0]: 1.0}, confidence_weight=0.0, threshold=None)
+    return _detector_for_strangers(pool, by_closeness) is not None
 
 
 def _detector_for_strangers(pool: Pool, detector: Detector) -> Detector | None:
