@@ -127,7 +127,7 @@ def measure_file(path: Path, rows_per_intent: int, draw: int, locate: Callable[[
     rng.shuffle(rows)
     intents = tuple(sorted({label for _, label in rows}))
     labelled = LabelledTexts([text for text, _ in rows], np.array([intents.index(label) for _, label in rows]))
-    train, rest = [], []
+    train, rest = list[int](), list[int]()
     for row, (_, label) in enumerate(rows):
         seen[label] += 1
         (train if seen[label] <= rows_per_intent else rest).append(row)

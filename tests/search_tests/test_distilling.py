@@ -35,7 +35,7 @@ def flags(tmp_path, tiny_config, monkeypatch):
     large = shutil.copytree(config.parent / "encoder", tmp_path / "large") / "config.json"
     large.write_text(json.dumps(json.loads(large.read_text()) | {"layer_norm_eps": 0.5}))
     config.write_text(config.read_text().replace('large = "encoder"', f"large = '{large.parent}'"))
-    (tmp_path / "logs.txt").write_text("\n".join(text for text, _ in noisy_rows(120, seed=1)))
+    (tmp_path / "logs.txt").write_text("\n".join(text for text, _ in noisy_rows(150, seed=1)))
     return {
         "data": toy.write_csv(tmp_path / "train.csv", noisy_rows(60)),
         "unlabelled": tmp_path / "logs.txt",
@@ -105,8 +105,8 @@ def test_if_the_large_encoder_teaches_badly_the_first_teachers_stay(flags, tmp_p
     assert any(note.startswith("The large encoder's teaching was not used") for note in runner.notes)
 
 
-def test_fewer_logs_than_rows_are_not_worth_distilling(flags, tmp_path):
-    flags["unlabelled"].write_text("\n".join(text for text, _ in noisy_rows(40, seed=1)))
+def test_few_logs_for_each_row_are_not_worth_distilling(flags, tmp_path):
+    flags["unlabelled"].write_text("\n".join(text for text, _ in noisy_rows(100, seed=1)))
     runner, found = trained(plan_of(**flags), tmp_path / "run")
     assert "small-distilled" not in found
     assert not any("large encoder" in note for note in runner.notes)
@@ -114,7 +114,7 @@ def test_fewer_logs_than_rows_are_not_worth_distilling(flags, tmp_path):
 
 def test_rows_with_several_intents_are_distilled_too(flags, tmp_path):
     toy.write_csv(flags["data"], [(text, "#".join(intents)) for text, intents in toy.combined_rows(60)])
-    flags["unlabelled"].write_text("\n".join(text for text, _ in toy.combined_rows(200, seed=1)))
+    flags["unlabelled"].write_text("\n".join(text for text, _ in toy.combined_rows(300, seed=1)))
     runner, found = trained(plan_of(**flags, multi_label=True), tmp_path / "run")
     assert runner.standings.is_refitted(found["small-distilled"])
     assert found["small-distilled"].refit.guesses.rows

@@ -18,6 +18,8 @@ _TOLERATED_LOSS = 0.01
 """A smaller fall of the score on the select rows is mostly chance."""
 _WITH_LOGS = ", with the logs"
 _STUDENT, _DISTILLED = "small-finetuned", "small-distilled"
+_MANY_ROWS, _LOGS_PER_ROW = 1500, 2
+"""Distilling pays with three texts of the logs for each row, and not with one. See benchmarks/distilling.py."""
 _MOST_DISTILLED = 3000
 """So many guesses bound the time of each of the student's trainings."""
 
@@ -25,7 +27,7 @@ _MOST_DISTILLED = 3000
 class SelfTraining:
     """The teachers guess for themselves and for all that follow.
 
-    They are the first members to finish and, where the logs outnumber the rows, later the large encoder's heads. The
+    They are the first members to finish and, with few rows and many logs, later the large encoder's heads. The
     small encoder's members then learn from those, which distils the large encoder into a model that does without it.
     """
 
@@ -71,12 +73,12 @@ class SelfTraining:
         return [student]
 
     def _would_teach_better(self, learners: Sequence[Candidate]) -> bool:
-        """Tell whether these bring the large encoder's kernel head, and the logs outnumber the rows."""
+        """Tell whether these bring the large encoder's kernel head, and there are few rows and many logs."""
         data = self._plan.data
         large = self._plan.config.encoders.large or DEFAULT_ENCODERS[data.language].large
         is_new = bool(self._teachers) and all(each.shared_encoder != large for each in self._teachers)
         has_large = any(each.recipe.shared_encoder == large and each.recipe.measures_closeness for each in learners)
-        return is_new and has_large and len(data.logs) > len(data.rows.texts)
+        return is_new and has_large and len(data.rows.texts) < min(_MANY_ROWS, len(data.logs) / _LOGS_PER_ROW)
 
     def _hand_over(self, learners: Sequence[Candidate], planned: Candidates) -> list[Candidate]:
         """Let the learners teach every quick member. If that fails, the teachers stay as they were."""
