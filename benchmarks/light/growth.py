@@ -31,7 +31,7 @@ from trainables.spans import Span
 from trainables.taggers.crf.recipe import CrfRecipe
 from trainables.tags import TagSet
 
-_TRAINING_ROWS = {"massive_fr": 1000, "massive_th": 1000, "massive_zh": 9500}
+_TRAINING_ROWS = {"massive_fr": 1000, "massive_th": 1000, "smp2017": 1300, "massive_zh": 9500}
 _LOAD = """
 import sys, time, psutil
 from ensemble_search import Classifier

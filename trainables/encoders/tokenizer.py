@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from functools import lru_cache
@@ -45,8 +46,9 @@ def open_for(texts: Sequence[str] | None, content: bytes, length: int) -> Tokeni
     if _PACKED.encode() not in content:
         return open_tokenizer(content, length)
     fields = json.loads(content)
-    model, packed = fields["model"], fields["model"].pop(_PACKED)
-    pieces, scores = packed["pieces"].split(" "), np.frombuffer(b64decode(packed["scores"]), "<f4").tolist()
+    model = fields["model"]
+    joined, floats = (zlib.decompress(b64decode(part)) for part in model.pop(_PACKED))
+    pieces, scores = joined.decode().split(" "), np.frombuffer(floats, "<f4").tolist()
     bare = model | {"vocab": [(piece, 0.0) for piece in ("a", "A") if piece in pieces], "unk_id": None}
     tokenizer = _configured(Tokenizer.from_str(json.dumps(fields | {"model": bare})), length)
     if texts is not None:
@@ -58,14 +60,15 @@ def open_for(texts: Sequence[str] | None, content: bytes, length: int) -> Tokeni
 
 
 def pack_pieces(content: bytes) -> bytes:
-    """Put a plain Unigram tokeniser's pieces into one string and their scores into another, which halves its file."""
+    """Compress a plain Unigram tokeniser's pieces and scores, which leaves a third of its file."""
     fields = json.loads(content)
     model, adds_words = fields["model"], not all(token["special"] for token in fields.get("added_tokens", ()))
     is_plain = model.get("type") == "Unigram" and fields.get("pre_tokenizer") and not model.get("byte_fallback")
     if not is_plain or adds_words or _PACKED in model or any(" " in piece for piece, _ in model["vocab"]):
         return content
     pieces, scores = zip(*model.pop("vocab"), strict=True)
-    model[_PACKED] = {"pieces": " ".join(pieces), "scores": b64encode(np.array(scores, "<f4").tobytes()).decode()}
+    parts = " ".join(pieces).encode(), np.array(scores, "<f4").tobytes()
+    model[_PACKED] = [b64encode(zlib.compress(part)).decode() for part in parts]
     return json.dumps(fields, ensure_ascii=False).encode()
 
 
