@@ -19,7 +19,7 @@ from trainables.ciba.recipe import (
     textcnn,
 )
 from trainables.encoders.hub import DefaultEncoders
-from trainables.finetuned.recipe import QUICK, FinetunedRecipe
+from trainables.finetuned.recipe import QUICK, SHORT, FinetunedRecipe
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.member import Size
 from trainables.plugins import installed
@@ -71,8 +71,8 @@ CATALOG: dict[str, Callable[[Size, DefaultEncoders], AnyRecipe]] = {
     "small-finetuned": lambda size, encoders: FinetunedRecipe(encoder=encoders.small),
     "large-logistic": lambda size, encoders: FrozenRecipe(encoder=encoders.large, head="logistic"),
     "large-kernel": lambda size, encoders: FrozenRecipe(encoder=encoders.large, head="kernel"),
-    "large-finetuned": lambda size, encoders: FinetunedRecipe(encoder=encoders.large),
-    "large-quick": lambda size, encoders: FinetunedRecipe(encoder=encoders.large, schedule=QUICK),
+    "large-finetuned": lambda size, encoders: FinetunedRecipe(encoder=encoders.large, rank=0),
+    "large-quick": lambda size, encoders: FinetunedRecipe(encoder=encoders.large, schedule=SHORT, rows_read=3500),
 }
 
 TAGGERS: dict[str, Callable[[Size, DefaultEncoders], TaggerRecipe]] = {

@@ -17,6 +17,7 @@ from trainables.encoders.encoder import Encoder
 from trainables.encoders.folder import WEIGHTS, EncoderFolder
 from trainables.encoders.pooling import unit
 from trainables.encoders.torch_encoder import load_transformer
+from trainables.finetuned import adapters
 from trainables.finetuned.pooling import PaddedPooling
 from trainables.member import LabelledTexts, Task
 from trainables.neural.batching import Batch, pad, padded_length
@@ -26,23 +27,28 @@ from trainables.neural.schedule import Schedule
 _REFERENCE_WIDTH = 384
 _ROWS_PER_MEAN = 20
 _HEAD_WEIGHT_SIZE = 0.01
-_STAND_IN_WATCH_ROWS = 256
+_STAND_IN_WATCH_ROWS = 8
 
 
-def finetune(source: Path, target: Path, task: Task, schedule: Schedule, scale: float) -> Floats:
+def finetune(source: Path, target: Path, task: Task, schedule: Schedule, scale: float, rank: int) -> Floats:
     """Write the trained encoder into `target`. Its unit vectors times the result, (width, intents), are the logits."""
     encoder = Encoder(source, task.device)
     folder = encoder.folder
     torch.manual_seed(task.seed)
     network = CosineClassifier(folder, intent_means(encoder, task), scale)
     del encoder
+    if rank:
+        adapters.adapt(network.encoder, rank)
+    if task.device == "cpu":  # torch's fused attention takes ten times as long there, on short texts in bfloat16
+        network.encoder.set_attn_implementation("eager")
     task = task.with_outside_rows()
     if not len(task.watch.labels):
-        # The loop would score every training row after each epoch, which costs a third of the training.
+        # The loop would score every training row after each epoch, which costs more than the training.
         step = math.ceil(len(task.train.labels) / _STAND_IN_WATCH_ROWS)
         task = replace(task, watch=LabelledTexts(task.train.texts[::step], task.train.labels[::step]))
     rows, watch = Subwords(folder, task.train.texts), Subwords(folder, task.watch.texts)
     train(network, rows, watch, task, schedule_for_width(schedule, folder))
+    adapters.merge(network.encoder)
     return save_encoder(network, source, target)
 
 

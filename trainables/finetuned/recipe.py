@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, Self
@@ -17,6 +18,7 @@ from trainables.arrays import Floats
 from trainables.encoders.encoder import Encoder
 from trainables.encoders.folder import EncoderFolder
 from trainables.encoders.hub import settle_precision
+from trainables.intent_names import with_intent_phrases
 from trainables.member import Range, Recipe, Shape, SharedEncoders, Space, Task
 from trainables.neural.schedule import Schedule
 from trainables.objective import Objective
@@ -25,13 +27,16 @@ _HEAD = "head.safetensors"
 _CHECKED_TEXTS = 32
 _MINILM_MULTIPLY_ADDS = 10_616_832
 """The six-layer MiniLM's, on which the costs were measured."""
+_ADAPTED_SHARE = 0.3
+"""An epoch that trains low-rank changes takes this share of the time of one that trains all layers whole."""
 
 _SCHEDULE = Schedule(
     epochs=4, patience=0, learning_rate=2e-4, warmup=0.1, weight_decay=0.01, label_smoothing=0.1, clip_norm=1.0,
     bfloat16=True,
 )  # fmt: skip
 QUICK = _SCHEDULE.model_copy(update={"epochs": 2, "batch_size": 64, "learning_rate": 3e-4})
-"""A schedule with half the work. Training only the upper layers, for longer, gains no more in the same time."""
+"""A schedule with half the work."""
+SHORT = _SCHEDULE.model_copy(update={"epochs": 3})
 
 
 class FinetunedSettings(Recipe):
@@ -54,8 +59,7 @@ class FinetunedSettings(Recipe):
         }
 
     def seconds(self, shape: Shape) -> float:
-        size = shape.encoder.multiply_adds / _MINILM_MULTIPLY_ADDS
-        return 15 + self.schedule.epochs * shape.rows * (2 + 1.15 * shape.tokens) * 8e-4 * size
+        return _seconds(self.schedule.epochs, shape)
 
     @property
     def pace_group(self) -> str:
@@ -78,6 +82,10 @@ class FinetunedSettings(Recipe):
 
 class FinetunedRecipe(FinetunedSettings):
     family: Literal["finetuned"] = "finetuned"
+    rank: int = Field(16, ge=0)
+    """The rank of the change that is trained for each matrix of the upper layers. 0 trains all layers whole."""
+    rows_read: int | None = Field(None, ge=1)
+    """With a number, there are only as many of the schedule's epochs as read about so many rows in all, or one."""
 
     def fit(self, task: Task) -> FinetunedMember:
         from trainables.finetuned.network import finetune
@@ -85,9 +93,19 @@ class FinetunedRecipe(FinetunedSettings):
         # The member is read back from its saved form, so that the search scores just what will be served.
         scratch = TemporaryDirectory(prefix="finetuned-")
         folder = Path(scratch.name)
-        head = finetune(task.encoders.locate(self.encoder), folder, task, self.schedule, self.scale)
+        schedule = self.schedule.model_copy(update={"epochs": self._epochs(len(task.train.texts))})
+        task = replace(task, train=with_intent_phrases(task))
+        head = finetune(task.encoders.locate(self.encoder), folder, task, schedule, self.scale, self.rank)
         save_head(head, folder, task, self.encoder)
         return FinetunedMember(folder, task.device, self.encoder in task.encoders.exact, scratch)
+
+    def seconds(self, shape: Shape) -> float:
+        passes = self._epochs(shape.rows) * (_ADAPTED_SHARE if self.rank else 1)
+        return _seconds(passes, replace(shape, rows=shape.rows + shape.intents))
+
+    def _epochs(self, rows: int) -> int:
+        most = self.schedule.epochs
+        return min(most, max(1, round(self.rows_read / rows))) if self.rows_read else most
 
     @property
     def learns_out_of_scope(self) -> bool:
@@ -95,6 +113,12 @@ class FinetunedRecipe(FinetunedSettings):
 
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> FinetunedMember:
         return FinetunedMember(folder, device, self.encoder in encoders.exact)
+
+
+def _seconds(passes: float, shape: Shape) -> float:
+    """Estimate the time of so many passes over the rows that train all layers whole."""
+    size = shape.encoder.multiply_adds / _MINILM_MULTIPLY_ADDS
+    return 4 + passes * shape.rows * (2 + 1.15 * shape.tokens) * 8e-4 * size
 
 
 def save_head(head: Floats, folder: Path, task: Task, encoder: str) -> None:

@@ -77,14 +77,20 @@ def train(
                 raise DivergedError(f"the loss was {loss} after epoch {epoch}")
             stale = 0 if loss < best_loss - _MIN_GAIN else stale + 1
             if loss < best_loss or not schedule.patience:
-                best, best_loss = {name: value.clone() for name, value in network.state_dict().items()}, loss
+                best, best_loss = _changing_state(network), loss
         if task.on_epoch:
             task.on_epoch(epoch, loss)
         if schedule.patience and stale >= schedule.patience:
             break
-    network.load_state_dict(best)
+    network.load_state_dict(best, strict=False)
     network.zero_grad()
     network.eval()
+
+
+def _changing_state(network: Network) -> dict[str, Tensor]:
+    """Copy the network's state, without the weights that are not trained."""
+    fixed = {name for name, weight in network.named_parameters() if not weight.requires_grad}
+    return {name: value.clone() for name, value in network.state_dict().items() if name not in fixed}
 
 
 def predict(network: Network, rows: Encoded, intents: int, tokens: int = 2048) -> Floats:

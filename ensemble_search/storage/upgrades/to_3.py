@@ -91,7 +91,7 @@ def _manifest(manifest: Fields) -> Fields:
     model_id = digest(to_json(_hashed_manifest(manifest)))
     for member in manifest["members"].values():
         member["recipe"].pop("revision", None)
-        _keep_phrases_in_order(member["recipe"])
+        _keep_training(member["recipe"])
     if manifest.get("tagging"):
         manifest["tagging"]["counts_role_doubt"] = False
     return manifest | {"id": model_id}
@@ -103,13 +103,14 @@ def _run_record(record: Fields) -> Fields:
     outdated = []
     if record["finished"]:
         for member in record["finished"]["members"]:
-            if member["recipe"]["family"] in _REVISED_FAMILIES and member["recipe"].pop("revision", 1) == 1:
+            family = member["recipe"]["family"]
+            if family == "finetuned" or (family in _REVISED_FAMILIES and member["recipe"].pop("revision", 1) == 1):
                 outdated.append(member["entry"]["name"])
             elif record["format"] == 1 and _was_refitted_with_watch_rows(member):
                 outdated.append(f"the refit of {member['entry']['name']}")
         taggers, taggings = record["finished"].get("taggers", []), record["finished"].get("taggings", [])
         for each in [*record["finished"]["members"], *taggers]:
-            _keep_phrases_in_order(each["recipe"])
+            _keep_training(each["recipe"])
         for each in taggings:
             each["tagging"]["counts_role_doubt"] = False
         if any(role for each in taggings for _, role, _ in each["tagging"]["tags"]["kinds"]):
@@ -135,15 +136,17 @@ def _was_refitted_with_watch_rows(member: Fields) -> bool:
 
 
 def _trial_record(trial: Fields) -> Fields:
-    """Drop the trial's distributions and its recipe's revision, and note that it reordered no phrases."""
+    """Drop the trial's distributions and its recipe's revision, and note how it was trained."""
     del trial["distributions"]
     trial["recipe"].pop("revision", None)
-    _keep_phrases_in_order(trial["recipe"])
+    _keep_training(trial["recipe"])
     return trial
 
 
-def _keep_phrases_in_order(recipe: Fields) -> None:
-    """Note in a tagger's recipe that format 2 reordered no phrases."""
+def _keep_training(recipe: Fields) -> None:
+    """Note in a recipe that format 2 reordered no phrases, and fine-tuned all layers whole."""
+    if recipe["family"] == "finetuned":
+        recipe["rank"] = 0
     if "augmentation" in recipe:
         recipe["augmentation"]["reordered"] = 0.0
 
@@ -152,6 +155,8 @@ def _former_job(inputs: Fields) -> list[object] | None:
     """Give what format 2 hashed for a job's key, or None if it trained that job in another way."""
     job = _without(_JOB, inputs["job"])
     if job["recipe"]["family"] == "crf" and inputs["kinds"] > 96:  # each step now learns only some of them
+        return None
+    if job["recipe"]["family"] == "finetuned":  # it now learns from the intents' names too
         return None
     if augmentation := dict(job["recipe"].get("augmentation", {})):
         if augmentation.pop("reordered") and inputs["has_roles"]:
