@@ -1,7 +1,8 @@
 """Passing requests from Ray Serve's proxy to our replicas in bundles.
 
 By itself the proxy makes several of Ray's calls for each request, which cost more than the model does. Here the
-requests that arrive together share one call, and each is answered as soon as it is ready.
+requests that arrive together share one call, and each is answered as soon as it is ready. A large or slow body is
+left to the proxy, which streams it.
 """
 
 import asyncio
@@ -12,16 +13,20 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any
 
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from serve_app.http.routing import REQUEST_SECONDS, timed_out
+from serve_app.http.routing import BODY_SECONDS, REQUEST_SECONDS, reply, timed_out
+from serve_app.http.schemas import MAX_BODY_BYTES, TOO_BUSY
 
 DEPLOYMENT = "Replica"
 """Serve's name for our deployment, which tells it from other applications behind the same proxy."""
 HOLD_SECONDS = 0.25
-"""A body that takes longer, or has over _BODY_BYTES, is left to the proxy, which streams it."""
+"""A body that takes longer is streamed, since a stopping server waits only for requests that have reached a replica."""
 
-_BODY_BYTES = 2**20
+_SMALL_BYTES = 2**17
+# Streamed bodies take memory, and a replica's places, before any lane can refuse them. Together they get this much.
+_STREAMED_BYTES = 2**26
 # Larger bundles would not spread over several replicas.
 _BUNDLE_REQUESTS = 16
 # While a bundle is unanswered, the next one gathers requests for this long.
@@ -43,21 +48,42 @@ class Relay:
         self._waiting: dict[Any, list[_Waiting]] = {}
         self._sender: asyncio.Task[None] | None = None
         self._calls: set[asyncio.Task[None]] = set()
+        self._room = _STREAMED_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removeprefix(scope["root_path"])
         # The proxy answers the paths under /-/ itself.
         route = self._match_route(path) if scope["type"] == "http" and not path.startswith("/-/") else None
         if route and route[1].deployment_name == DEPLOYMENT:
-            prefix, handle, _ = route
-            body = await _receive_body(receive)
-            if body and body[-1].get("more_body") is False:
-                mounted = {**scope, "root_path": scope["root_path"] + prefix.rstrip("/")}
-                if await _send_when_ready(self._enqueue(handle, (mounted, body)), scope, receive, send):
-                    return
-            # Every request is safe to repeat, so one whose replica has died gets a second try from the proxy.
-            receive = _replaying(body, receive)
-        await self._proxy(scope, receive, send)
+            await self._relay(*route[:2], scope, receive, send)
+        else:
+            await self._proxy(scope, receive, send)
+
+    async def _relay(self, prefix: str, handle: Any, scope: Scope, receive: Receive, send: Send) -> None:
+        body: Messages = []
+        if not await _receive_small_body(body, receive, HOLD_SECONDS):
+            if await self._stream_if_room(scope, _replaying(body, receive), send):
+                return
+            # A small body is not refused for being late: it may be Rasa's, which never retries.
+            if not await _receive_small_body(body, receive, BODY_SECONDS):
+                await reply({"detail": TOO_BUSY}, 429)(scope, receive, send)
+                return
+        mounted = {**scope, "root_path": scope["root_path"] + prefix.rstrip("/")}
+        if not await _send_when_ready(self._enqueue(handle, (mounted, body)), scope, receive, send):
+            # Its replica has died. A repeat may store a correction twice or ask the LLM again, but changes no label.
+            await self._proxy(scope, _replaying(body, receive), send)
+
+    async def _stream_if_room(self, scope: Scope, receive: Receive, send: Send) -> bool:
+        declared = int(Headers(scope=scope).get("content-length", MAX_BODY_BYTES))
+        size = max(_SMALL_BYTES, min(declared, MAX_BODY_BYTES))
+        if size > self._room:
+            return False
+        self._room -= size
+        try:
+            await self._proxy(scope, receive, send)
+        finally:
+            self._room += size
+        return True
 
     def _enqueue(self, handle: Any, request: Request) -> asyncio.Future[Messages]:
         response = asyncio.Future[Messages]()
@@ -139,16 +165,16 @@ async def _answer(app: ASGIApp, scope: Scope, body: Messages) -> Messages:
     return response
 
 
-async def _receive_body(receive: Receive) -> Messages:
-    """Receive a body's messages until it ends, its client hangs up, or it passes a limit."""
-    body: Messages = []
-    size = 0
+async def _receive_small_body(body: Messages, receive: Receive, seconds: float) -> bool:
+    """Receive the rest of `body`. False if it is large, its client hangs up, or the time is over first."""
+    size = sum(len(message.get("body", b"")) for message in body)
     with suppress(TimeoutError):
-        async with asyncio.timeout(HOLD_SECONDS):
-            while not body or (body[-1].get("more_body") and size <= _BODY_BYTES):
+        async with asyncio.timeout(seconds):
+            while not body or (body[-1].get("more_body") and size <= _SMALL_BYTES):
                 body.append(await receive())
                 size += len(body[-1].get("body", b""))
-    return body
+            return size <= _SMALL_BYTES and body[-1]["type"] == "http.request"
+    return False
 
 
 def _replaying(messages: Messages, receive: Receive) -> Receive:

@@ -9,7 +9,10 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
+from serve_app.http.schemas import MAX_BODY_BYTES
 from serve_app.launch import relay
+
+SCOPE = {"type": "http", "path": "/predict", "root_path": "", "headers": []}
 
 
 class Serve:
@@ -21,14 +24,18 @@ class Serve:
         self.bundles, self.dies = [], False
         self.holding, self.go, self.cancelled = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.answer_bundle = SimpleNamespace(remote=self.call)
-        app = relay.Relay(self.proxy, lambda path: ("/", self, False))
-        self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        self.relay = relay.Relay(self.proxy, lambda path: ("/", self, False))
+        self.client = httpx.AsyncClient(transport=httpx.ASGITransport(self.relay), base_url="http://127.0.0.1")
 
     def post(self, body, path="/predict"):
         return asyncio.create_task(self.client.post(path, content=body))
 
     async def proxy(self, scope, receive, send):
-        await Response(b"proxy: " + await Request(scope, receive).body())(scope, receive, send)
+        body = await Request(scope, receive).body()
+        if body.startswith(b"hold "):
+            self.holding.set()
+            await self.go.wait()
+        await Response(b"proxy: " + body)(scope, receive, send)
 
     async def replica(self, scope, receive, send):
         body = await Request(scope, receive).body()
@@ -110,9 +117,27 @@ async def test_a_hang_up_cancels_the_request(serve):
         await serve.holding.wait()
         return {"type": "http.disconnect"}
 
-    app = relay.Relay(serve.proxy, lambda path: ("/", serve, False))
-    await app({"type": "http", "path": "/predict", "root_path": ""}, receive, asyncio.Queue().put)
+    await serve.relay(SCOPE, receive, asyncio.Queue().put)
     await serve.cancelled.wait()
+
+
+@in_loop
+async def test_a_flood_of_large_bodies_is_refused_but_small_ones_are_answered_however_slow(serve, monkeypatch):
+    async def slow():
+        body, sent = asyncio.Queue(), []
+        asyncio.get_running_loop().call_later(0.05, body.put_nowait, {"type": "http.request", "body": b"slow"})
+        await serve.relay(SCOPE, body.get, lambda message: asyncio.sleep(0, sent.append(message)))
+        return sent[-1]["body"]
+
+    monkeypatch.setattr(relay, "HOLD_SECONDS", 0.01)
+    large = b"hold".ljust(MAX_BODY_BYTES)
+    *held, refused = [serve.post(large) for _ in range(17)]
+    assert ((await refused).status_code, refused.result().headers["Retry-After"]) == (429, "1")
+    assert ((await serve.post("quick")).text, await slow()) == ("replica: quick", b"replica: slow")
+    serve.go.set()
+    assert {each.status_code for each in await asyncio.gather(*held)} == {200}
+    assert (await serve.post(large)).status_code == 200
+    assert await slow() == b"proxy: slow"
 
 
 @in_loop
