@@ -62,7 +62,7 @@ def _parted(text: str, span: Span, parts: int) -> Span:
 
 def types(data: Path, folder: Path) -> None:
     rows = read_labelled(data / "snips_slots" / "train.jsonl", ReadOptions())
-    picked = random.Random(0).sample(list(zip(rows.texts, rows.entities, strict=True)), 2500)
+    picked = random.Random(0).sample(list(zip(rows.texts, rows.entities, strict=True)), 4000)
     texts, labels = [text for text, _ in picked], np.zeros(2000, dtype=np.int64)
     print("| Entity types | CPU seconds to train and tag | F1, % |\n|---|---|---|")
     for parts in 1, 14:

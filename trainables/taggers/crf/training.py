@@ -16,7 +16,7 @@ _MAX_WEIGHTS = 6_000_000
 _BATCH_SIZE = 32
 _MIN_STEPS_PER_EPOCH = 16
 _FIRST_SQUARES = 0.01
-_MOST_UNSAMPLED_KINDS, _RIVALS = 96, 24
+_MOST_UNSAMPLED_KINDS, _RIVALS = 96, 64
 
 
 def fit_crf(task: Task, rows: LabelledTexts, epochs: int, rate: float, dropout: float) -> CrfTagger:
