@@ -1,113 +1,88 @@
-"""What each cheap way to fine-tune the large encoder adds to the frozen heads' ensemble. No test row is read.
+"""What a fine-tuned encoder adds to the frozen heads' ensemble, and for how many CPU seconds. No test row is read.
 
 Members train on some rows of a training file, and are judged on others. The ensemble's weights are cross-fitted there.
 """
 
 import argparse
 import random
-from dataclasses import replace
+import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.run.records import MemberInfo
 from ensemble_search.selection.intents.pool import Pool
 from ensemble_search.selection.intents.weights import MeanFitter
-from trainables.arrays import Floats
 from trainables.catalog import CATALOG
 from trainables.encoders import hub
-from trainables.encoders.encoder import Encoder, Encoders
-from trainables.finetuned.network import CosineClassifier, Subwords, intent_means, save_encoder, schedule_for_width
-from trainables.finetuned.recipe import FinetunedRecipe
+from trainables.encoders.encoder import Encoders
 from trainables.member import LabelledTexts, Member, Task
-from trainables.neural.batching import Batch
-from trainables.neural.loop import Criterion, Trainer, predict
 from trainables.text import detect_language, normalise
 
-FROZEN = ("tfidf", "small-logistic", "small-kernel", "large-logistic", "large-kernel")
+FAST = ("tfidf", "small-logistic", "small-kernel")
+FROZEN = (*FAST, "large-logistic", "large-kernel")
 
 
-class Contrastive(CosineClassifier):
-    """Draws a batch's texts of one intent together, by the supervised contrastive loss of Khosla et al. 2020."""
+def drawn(arguments: argparse.Namespace) -> tuple[tuple[str, ...], LabelledTexts, LabelledTexts]:
+    """Give the file's intents, the rows to train on and the rows to judge on. Out-of-scope rows are left out."""
+    data = read_labelled(arguments.file, ReadOptions())
+    rows = list({normalise(row[0]): row for row in zip(data.texts, data.labels, strict=True)}.values())
+    rows = [(text, label) for text, label in rows if label != "oos"]
+    random.Random(arguments.draw).shuffle(rows)
+    intents = tuple(sorted({label for _, label in rows}))
+    train, rest, counts = [], [], Counter[str]()
+    for text, label in rows:
+        counts[label] += 1
+        (train if counts[label] <= arguments.shots else rest).append((text, label))
+    random.Random(arguments.draw).shuffle(rest)
 
-    def loss(self, batch: Batch, labels: Tensor, criterion: Criterion) -> Tensor:
-        vectors = functional.normalize((self.states(batch) * batch["attention_mask"][..., None]).sum(dim=1), dim=1)
-        own = torch.eye(len(labels), dtype=torch.bool)
-        with torch.autocast("cpu", enabled=False):
-            shares = (self._scale * vectors @ vectors.T).masked_fill(own, -1e4).log_softmax(dim=1)
-        alike = (labels[:, None] == labels) & ~own
-        return -((shares * alike).sum(dim=1) / alike.sum(dim=1).clamp(min=1)).mean()
+    def labelled(some: list[tuple[str, str]]) -> LabelledTexts:
+        return LabelledTexts([text for text, _ in some], np.array([intents.index(label) for _, label in some]))
 
-
-def fitted(name: str, task: Task, texts: list[str]) -> Floats:
-    return cast(Member, CATALOG[name]("compact", hub.DEFAULT_ENCODERS[task.language]).fit(task)).logits(texts)
-
-
-def routes(task: Task, texts: list[str], scratch: Path) -> dict[str, Floats]:
-    recipe = cast(FinetunedRecipe, CATALOG["large-quick"]("compact", hub.DEFAULT_ENCODERS[task.language]))
-    source = task.encoders.locate(recipe.encoder)
-    encoder, found = Encoder(source), {}
-    schedule = schedule_for_width(recipe.schedule, encoder.folder).model_copy(update={"average_epochs": 0.5})
-    means, judged = intent_means(encoder, task), Subwords(encoder.folder, texts)
-    for name, kind in ("large-quick", CosineClassifier), ("contrastive", Contrastive):
-        torch.manual_seed(task.seed)
-        network = kind(encoder.folder, means, recipe.scale)
-        trainer = Trainer(network, Subwords(encoder.folder, task.train.texts), task, schedule)
-        for _ in range(schedule.epochs):
-            trainer.epoch()
-        if kind is CosineClassifier:
-            found[name] = predict(network, judged, len(task.intents))
-            with trainer.averaged():
-                found[f"{name}, weights averaged"] = predict(network, judged, len(task.intents))
-        (scratch / name).mkdir()
-        save_encoder(network, source, scratch / name)
-        tuned = Encoders({recipe.encoder: scratch / name}.__getitem__)
-        found[f"{name}, kernel head"] = fitted("large-kernel", replace(task, encoders=tuned), texts)
-    return found
+    return intents, labelled(train), labelled(rest[: arguments.judged])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--rows", type=int, default=4000, help="to train on, and at most two thirds of the file")
-    parser.add_argument("--judged", type=int, default=3000)
+    parser.add_argument("--shots", type=int, default=10, help="the most rows of an intent to train on")
+    parser.add_argument("--judged", type=int, default=1500)
+    parser.add_argument("--draw", type=int, default=0)
+    parser.add_argument("--members", nargs="+", default=["large-quick"])
+    parser.add_argument("--encoders", type=Path, help="a folder to keep the prepared encoders in")
     arguments = parser.parse_args()
-    data = read_labelled(arguments.file, ReadOptions())
-    rows = list({normalise(row[0]): row for row in zip(data.texts, data.labels, strict=True)}.values())
-    random.Random(0).shuffle(rows)
-    count, intents = min(arguments.rows, 2 * len(rows) // 3), tuple(sorted(data.intents))
-    texts = [text for text, _ in rows[: count + arguments.judged]]
-    labels = np.array([intents.index(label) for _, label in rows[: len(texts)]])
-
+    intents, train, judged = drawn(arguments)
+    logits, seconds = {}, {}
     with TemporaryDirectory() as scratch:
 
         def locate(name: str) -> Path:
-            if not (folder := Path(scratch, name)).exists():
+            if not (folder := Path(arguments.encoders or scratch, name)).exists():
                 hub.prepare(name, folder)
             return folder
 
-        train, watch = LabelledTexts(texts[:count], labels[:count]), LabelledTexts([], labels[:0])
-        task = Task(intents, train, watch, detect_language(texts), 1, Encoders(locate))
-        frozen = {name: fitted(name, task, texts[count:]) for name in FROZEN}
-        tuned = routes(task, texts[count:], Path(scratch))
+        watch = LabelledTexts([], train.labels[:0])
+        task = Task(intents, train, watch, detect_language(train.texts), 1, Encoders(locate))
+        for name in *FROZEN, *arguments.members:
+            started = time.process_time()
+            member = cast(Member, CATALOG[name]("compact", hub.DEFAULT_ENCODERS[task.language]).fit(task))
+            seconds[name] = time.process_time() - started
+            logits[name] = member.logits(judged.texts)
 
-    print(f"{count:,} rows train and {len(texts) - count:,} judge.\n| Added | Alone | Ensemble | Its log loss |")
-    for added in [{}, *({name: logits} for name, logits in tuned.items())]:
-        logits = frozen | added
-        entries = [MemberInfo(name=name, architecture=name, cost=1, cheap=name in frozen) for name in logits]
-        pool = Pool.of(entries, logits, labels[count:], np.arange(count, len(texts)), goal=None)
-        weights, name = MeanFitter(pool), next(iter(added), "")
-        view = pool.cross_fitted(partial(weights.rule, list(logits)))
-        alone, together = pool.correct[name or pool.best_single()].mean(), pool.is_right(view.guesses).mean()
-        print(f"| {name or 'nothing'} | {100 * alone:.2f} | {100 * together:.2f} | {view.losses.mean():.4f} |")
+    print(f"{len(train.texts):,} rows train and {len(judged.texts):,} judge.")
+    print("| Last member | Its CPU seconds | Alone | Ensemble | Its log loss |")
+    for names in [FAST, FROZEN, *((*FROZEN, name) for name in arguments.members)]:
+        entries = [MemberInfo(name=name, architecture=name, cost=1, cheap=name in FAST) for name in names]
+        own = {name: logits[name] for name in names}
+        pool = Pool.of(entries, own, judged.labels, np.arange(len(judged.texts)), goal=None)
+        view, last = pool.cross_fitted(partial(MeanFitter(pool).rule, names)), names[-1]
+        alone, together = pool.correct[last].mean(), pool.is_right(view.guesses).mean()
+        print(f"| {last} | {seconds[last]:.0f} | {100 * alone:.2f} | {100 * together:.2f} | {view.losses.mean():.4f} |")
 
 
 if __name__ == "__main__":

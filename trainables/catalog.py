@@ -72,7 +72,9 @@ CATALOG: dict[str, Callable[[Size, DefaultEncoders], AnyRecipe]] = {
     "large-logistic": lambda size, encoders: FrozenRecipe(encoder=encoders.large, head="logistic"),
     "large-kernel": lambda size, encoders: FrozenRecipe(encoder=encoders.large, head="kernel"),
     "large-finetuned": lambda size, encoders: FinetunedRecipe(encoder=encoders.large, rank=0),
-    "large-quick": lambda size, encoders: FinetunedRecipe(encoder=encoders.large, schedule=SHORT, rows_read=3500),
+    "large-quick": lambda size, encoders: FinetunedRecipe(
+        encoder=encoders.large, schedule=SHORT, rows_read=3500, matching=0.65
+    ),
 }
 
 TAGGERS: dict[str, Callable[[Size, DefaultEncoders], TaggerRecipe]] = {

@@ -66,7 +66,7 @@ FAMILIES = {
     "ciba": f"{WORDS} query_factor query_label label_factor categories literal_loss bert filters hidden",
     "tfidf": "words characters c",
     "frozen": "encoder head layers whitening c sharpness ridge centres",
-    "finetuned": "encoder scale schedule rank rows_read",
+    "finetuned": "encoder scale schedule rank rows_read matching",
 }
 
 

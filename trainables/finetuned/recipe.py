@@ -18,17 +18,20 @@ from trainables.arrays import Floats
 from trainables.encoders.encoder import Encoder
 from trainables.encoders.folder import EncoderFolder
 from trainables.encoders.hub import settle_precision
+from trainables.finetuned.matching import WordMatcher, matching_share
 from trainables.intent_names import with_intent_phrases
-from trainables.member import Range, Recipe, Shape, SharedEncoders, Space, Task
+from trainables.member import TYPICAL_TOKENS, LabelledTexts, Range, Recipe, Shape, SharedEncoders, Space, Task
 from trainables.neural.schedule import Schedule
 from trainables.objective import Objective
+from trainables.tags import token_counts
 
-_HEAD = "head.safetensors"
+_HEAD, _MATCHER = "head.safetensors", "matcher.safetensors"
+_CHUNK = 512
 _CHECKED_TEXTS = 32
 _MINILM_MULTIPLY_ADDS = 10_616_832
 """The six-layer MiniLM's, on which the costs were measured."""
-_ADAPTED_SHARE = 0.3
-"""An epoch that trains low-rank changes takes this share of the time of one that trains all layers whole."""
+_ADAPTED_SHARE, _MATCHING_SHARE = 0.3, 0.1
+"""The times of a low-rank epoch, and of reading the rows' words, as shares of an epoch that trains all layers whole."""
 
 _SCHEDULE = Schedule(
     epochs=4, patience=0, learning_rate=2e-4, warmup=0.1, weight_decay=0.01, label_smoothing=0.1, clip_norm=1.0,
@@ -86,6 +89,8 @@ class FinetunedRecipe(FinetunedSettings):
     """The rank of the change that is trained for each matrix of the upper layers. 0 trains all layers whole."""
     rows_read: int | None = Field(None, ge=1)
     """With a number, there are only as many of the schedule's epochs as read about so many rows in all, or one."""
+    matching: float = Field(0.0, ge=0, lt=1)
+    """The share of a logit that comes from matching words, where rows are few and have one intent each."""
 
     def fit(self, task: Task) -> FinetunedMember:
         from trainables.finetuned.network import finetune
@@ -94,13 +99,20 @@ class FinetunedRecipe(FinetunedSettings):
         scratch = TemporaryDirectory(prefix="finetuned-")
         folder = Path(scratch.name)
         schedule = self.schedule.model_copy(update={"epochs": self._epochs(len(task.train.texts))})
-        task = replace(task, train=with_intent_phrases(task))
+        rows, exact = with_intent_phrases(task), self.encoder in task.encoders.exact
+        task = replace(task, train=rows)
         head = finetune(task.encoders.locate(self.encoder), folder, task, schedule, self.scale, self.rank)
-        save_head(head, folder, task, self.encoder)
-        return FinetunedMember(folder, task.device, self.encoder in task.encoders.exact, scratch)
+        words = int(token_counts(rows.texts).sum())
+        share = self.matching * matching_share(words) if words and task.objective.competing else 0.0
+        save_head((1 - share) * head, folder, task, self.encoder)
+        member = FinetunedMember(folder, task.device, exact, scratch)
+        if share:
+            member.learn_words(rows, share * self.scale)
+        return member
 
     def seconds(self, shape: Shape) -> float:
         passes = self._epochs(shape.rows) * (_ADAPTED_SHARE if self.rank else 1)
+        passes += _MATCHING_SHARE * bool(self.matching and matching_share(shape.rows * shape.tokens))
         return _seconds(passes, replace(shape, rows=shape.rows + shape.intents))
 
     def _epochs(self, rows: int) -> int:
@@ -138,14 +150,30 @@ class FinetunedMember:
         self._intents = head["intents"]  # (width, intents)
         self._encoder = Encoder(folder, device, exact or not head["int8"].item())
         self._encoder.load()
+        self._matcher = WordMatcher.of(load_file(folder / _MATCHER)) if (folder / _MATCHER).is_file() else None
+
+    def learn_words(self, rows: LabelledTexts, weight: float) -> None:
+        """Keep the rows' words, so that their matches with a text's, times `weight`, add to its logits."""
+        _, words = self._encoder.pooled_with_tokens(rows.texts)
+        arrays = WordMatcher.fit(words, rows.labels, self._intents.shape[1], weight).arrays()
+        save_file(arrays, self._folder / _MATCHER)
+        self._matcher = WordMatcher.of(arrays)
 
     @property
     def cost(self) -> float:
-        return self._encoder.cost() + self._intents.size
+        matching = TYPICAL_TOKENS * self._matcher.words.size if self._matcher else 0
+        return self._encoder.cost() + self._intents.size + matching
 
     def logits(self, texts: Sequence[str]) -> Floats:
-        return self._encoder.pooled(texts) @ self._intents
+        if not self._matcher:
+            return self._encoder.pooled(texts) @ self._intents
+        logits = np.empty((len(texts), self._intents.shape[1]), dtype=np.float32)
+        for start in range(0, len(texts), _CHUNK):
+            pooled, words = self._encoder.pooled_with_tokens(texts[start : start + _CHUNK])
+            logits[start : start + _CHUNK] = pooled @ self._intents + list(map(self._matcher.scores, words))
+        return logits
 
     def save(self, folder: Path) -> None:
-        for name in [*self._encoder.folder.shipped(exact=True), _HEAD]:
+        heads = [_HEAD, _MATCHER] if self._matcher else [_HEAD]
+        for name in [*self._encoder.folder.shipped(exact=True), *heads]:
             shutil.copyfile(self._folder / name, folder / name)
