@@ -8,8 +8,8 @@ from ensemble_search.data.splits import Rows
 from ensemble_search.run.jobs import Job
 from trainables.catalog import AnyRecipe
 
-_ROWS_FOR_ONE_SHARED_FOLD = 7500
-_ROWS_FOR_TWO_SHARED_FOLDS = 1500
+_ROWS_FOR_SHARED_FOLDS = {1: 7500, 2: 1500, 3: 600}
+"""From so many rows on, so few folds are shared."""
 # A row has many tokens, and there are few taggers to choose among, so they need fewer select rows than members do.
 _ROWS_FOR_ONE_TAGGER_FOLD = 1500
 _SEEDS_PER_SEARCH = 1000
@@ -77,12 +77,8 @@ class Grid:
         """Share as few folds as give enough rows to select on, since each costs every network a training."""
         count = len(rows.outside_of(()))
         folds = tuple(range(rows.fold_count))
-        if count >= _ROWS_FOR_ONE_SHARED_FOLD:
-            shared = folds[:1]
-        elif count >= _ROWS_FOR_TWO_SHARED_FOLDS or must_tune:
-            shared = folds[:2]
-        else:
-            shared = folds
+        enough = [number for number, least in _ROWS_FOR_SHARED_FOLDS.items() if count >= least]
+        shared = folds[: min([*enough, 2 if must_tune else len(folds)])]
         return cls(seed, in_folds, folds, shared, shared[: 1 if count >= _ROWS_FOR_ONE_TAGGER_FOLD else 2])
 
     def candidates(

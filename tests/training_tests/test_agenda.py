@@ -99,7 +99,7 @@ def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
 
 def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def folds(weak):
-        result = search(1400, 4, 3000, out=weak, weak=(weak,))
+        result = search(590, 30, 3000, out=weak, weak=(weak,))
         return sum(name.startswith("large-quick-1 fold") for name in result.names)
 
     assert folds(weak="finetuned") < folds(weak="scratch") == 5
