@@ -1,7 +1,7 @@
 """What the two papers' methods give here, and how much of their figures comes from choosing on test rows.
 
 python -m benchmarks.papers factors [--seeds 3] [--rows 30]     CIBA, its baselines and its ablations
-python -m benchmarks.papers snips [--seeds 5] [--vectors FILE]  CIBA's best seed and best epoch
+python -m benchmarks.papers snips --seeds 5 [--vectors FILE]    CIBA's best seed and best epoch
 python -m benchmarks.papers smp [--seeds 3]                     the best of 4,083 votes
 python -m benchmarks.papers preset [--sets smp2017]             the `paper` preset; only this reads a test file
 
@@ -28,7 +28,7 @@ from ensemble_search.model.vote import Ballots, vote
 from ensemble_search.selection.intents.exhaustive import all_subsets, voters_of
 from trainables.arrays import Flags, Floats, Ints
 from trainables.ciba.member import WordMember
-from trainables.ciba.recipe import WordRecipe, ciba, textcnn
+from trainables.ciba.recipe import WordRecipe, ciba, gatedcnn, textcnn
 from trainables.encoders.encoder import Encoders
 from trainables.factors import CATEGORIES, FactorTable
 from trainables.member import Recipe, Task
@@ -41,13 +41,12 @@ TABLES = Path(__file__).parents[1] / "examples" / "factors"
 PUBLISHED = {"atis": 97.54, "smp2017": 93.55}
 DRAWS = 1000
 FACTORS_ONLY: dict[str, Any] = {"query_label": False, "label_factor": False}
-BARE: dict[str, Any] = {"query_factor": False, **FACTORS_ONLY}
 VARIANTS: dict[str, WordRecipe] = {
     "CIBA": ciba("compact"),
     "Drafted factors": ciba("compact"),
-    "Bare encoder": ciba("compact", **BARE),
+    "Bare encoder": ciba("compact", query_factor=False, **FACTORS_ONLY),
     "CIBA, 128 wide": ciba("compact", hidden=128),
-    "Bare encoder, 128 wide": ciba("compact", **BARE, hidden=128),
+    "Bare encoder, 128 wide": gatedcnn("compact"),
     "TextCNN": textcnn("compact"),
     "-LA": ciba("compact", query_label=False),
     "-LF": ciba("compact", label_factor=False),
@@ -152,7 +151,9 @@ def factors(arguments: argparse.Namespace) -> None:
         written = replace(drafted, factors=read_factors(TABLES / f"{data}.csv", drafted.rows.intents))
         for name, recipe in VARIANTS.items():
             whole, seeds = drafted if name == "Drafted factors" else written, range(arguments.seeds)
-            hits[name][data] = np.stack([whole.with_few_rows(arguments.rows, each).hits(recipe, each) for each in seeds])
+            hits[name][data] = np.stack(
+                [whole.with_few_rows(arguments.rows, each).hits(recipe, each) for each in seeds]
+            )
     print("| | HWU64 | Against CIBA | BANKING77 | Against CIBA | Both, against CIBA |")
     for name, sets in hits.items():
         cells = [f"{100 * sets[data].mean():.2f} | {paired(hits['CIBA'][data], sets[data])}" for data in sets]
@@ -179,7 +180,11 @@ def smp(arguments: argparse.Namespace) -> None:
     networks = [Ballots.cast([experiment.logits(recipe, seed) for seed in seeds]) for recipe in recipes]
     first = Ballots.join(list(map(vote, networks)))
     subsets = (Ballots(first.labels[own], first.margins[own]) for own in map(voters_of, all_subsets(len(recipes))))
-    layers = {"Networks": Ballots.join(networks), "First layers": first, "Votes": Ballots.join(list(map(vote, subsets)))}
+    layers = {
+        "Networks": Ballots.join(networks),
+        "First layers": first,
+        "Votes": Ballots.join(list(map(vote, subsets))),
+    }
     for name, ballots in layers.items():
         print_luck(name, ballots.labels == experiment.gold, 667)
     # As many fewer rows as the oracle of `preset` has: 2,348 of 3,069.

@@ -12,12 +12,13 @@ from safetensors.torch import load_file
 from trainables.arrays import Floats
 from trainables.ciba.layers import WordVectors
 from trainables.ciba.layout import Layout, Outline
-from trainables.ciba.network import FactorVectors
+from trainables.ciba.network import CibaNetwork, FactorVectors
 from trainables.ciba.settings import WordSettings
 from trainables.ciba.tokens import WordRows, bert_states, tokenise
 from trainables.ciba.vectors import read_vectors
 from trainables.member import TYPICAL_TOKENS, SharedEncoders, Task
 from trainables.neural import loop
+from trainables.neural.batching import Encoded
 from trainables.neural.vocabulary import Vocabulary
 from trainables.query_type import QUERY_TYPES, query_type
 
@@ -69,7 +70,9 @@ class WordMember:
     @classmethod
     def fit(cls, recipe: WordSettings, task: Task) -> Self:
         member, rows = cls.untrained(recipe, task)
-        loop.train(member.network, rows, member.encode(task.watch.texts), task, recipe.schedule)
+        network, watch = member.network, member.encode(task.watch.texts)
+        is_literal = isinstance(network, CibaNetwork) and network.literal_loss
+        loop.train(network, rows, watch, task, recipe.schedule, member._literal_loss if is_literal else None)
         return member
 
     @classmethod
@@ -94,6 +97,11 @@ class WordMember:
         (folder / "outline.json").write_text(self.outline.model_dump_json(), encoding="utf-8")
         self.network.save(folder)
 
+    def _literal_loss(self, rows: Encoded, labels: torch.Tensor, criterion: loop.Criterion) -> float:
+        """Compute equation 9's loss. Training on it raises the usual one, which would stop the training at once."""
+        mixture = torch.from_numpy(loop.predict(self.network, rows, self.outline.intents))
+        return criterion(2 * mixture.exp(), labels).item()
+
     @torch.no_grad()
     def _set_pretrained_vectors(self, vectors: dict[str, Floats], sentences: dict[str, Floats]) -> None:
         if vectors:
@@ -102,9 +110,8 @@ class WordMember:
             learned = ids < self.words.table.num_embeddings
             self.words.table.weight[ids[learned]] = table[learned]
             self.words.spare.copy_(table[~learned])
-        for module in self.network.modules():
-            if isinstance(module, FactorVectors):
-                module.set_sentences(self.outline.layout, sentences)
+        if sentences:
+            cast(FactorVectors, self.network.factor_vectors).set_sentences(self.outline.layout, sentences)
 
 
 def _frequent_words(texts: list[list[str]]) -> list[str]:

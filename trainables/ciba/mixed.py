@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,32 +24,22 @@ _PROBE = 0.02
 """The length of the random step that finds the virtual adversarial direction, in the unit of `perturbation`."""
 
 
-class LossWeights(NamedTuple):
-    """The weights of the losses besides cross-entropy."""
-
-    adversarial: float
-    virtual: float
-    entropy: float
-
-
 class MixedNetwork(Network):
     steps: Tensor
     """The number of training steps so far. It is a tensor so that a replayed step counts too."""
 
-    def __init__(
-        self, outline: Outline, hidden: int, weights: LossWeights, perturbation: float, dropout_rate: float
-    ) -> None:
+    def __init__(self, outline: Outline, hidden: int, perturbation: float, drop_rate: float, **weights: float) -> None:
         super().__init__()
-        self.words, self.drop = WordVectors(outline), dropout(dropout_rate)
+        self.words, self.drop = WordVectors(outline), dropout(drop_rate)
         self.ahead, self.back = (nn.LSTM(outline.word_width, hidden, batch_first=True) for _ in range(2))
         self.head = nn.Linear(2 * hidden, outline.intents)
-        self.weights, self.perturbation = weights, perturbation
+        self.weights, self.perturbation = weights, perturbation  # a weight for each loss but cross-entropy
         self.register_buffer("steps", torch.zeros((), dtype=torch.float64), persistent=False)
         self._unlabelled: Iterator[Tensor] = iter(())
 
     def start_from(self, task: Task, batch_size: int) -> None:
         """Set up endless batches of the task's unlabelled texts, if a loss uses them."""
-        if task.unlabelled and (self.weights.virtual or self.weights.entropy):
+        if task.unlabelled and (self.weights["virtual"] or self.weights["entropy"]):
             rows = WordRows(tokenise(task.unlabelled), self.words.vocabulary, None)
             rows.words[rows.words >= self.words.table.num_embeddings] = UNKNOWN  # training reads no spare word
             self._unlabelled = _endless_batches(rows, batch_size, np.random.default_rng(task.seed))
@@ -64,10 +53,10 @@ class MixedNetwork(Network):
         logits = classify(vectors)
         supervised = criterion(logits, labels)
         total, unsupervised = supervised, [self._unsupervised_loss(vectors, classify, logits)]
-        if self.weights.adversarial:
+        if self.weights["adversarial"]:
             (slope,) = torch.autograd.grad(supervised, vectors, retain_graph=True)
             attacked = classify(vectors + scaled_step(slope, vectors, self.perturbation))
-            total = total + self.weights.adversarial * criterion(attacked, labels)
+            total = total + self.weights["adversarial"] * criterion(attacked, labels)
         if (words := next(self._unlabelled, None)) is not None:
             vectors, classify = self._embed(words.to(labels.device))
             unsupervised.append(self._unsupervised_loss(vectors, classify, classify(vectors)))
@@ -76,11 +65,11 @@ class MixedNetwork(Network):
         return total + ramp * sum(unsupervised) / len(unsupervised)
 
     def _unsupervised_loss(self, vectors: Tensor, classify: Classify, logits: Tensor) -> Tensor:
-        loss = self.weights.entropy * entropy(logits)
-        if self.weights.virtual:
+        loss = self.weights["entropy"] * entropy(logits)
+        if self.weights["virtual"]:
             slope = virtual_direction(vectors, classify, logits)
             attacked = classify(vectors + scaled_step(slope, vectors, self.perturbation))
-            loss = loss + self.weights.virtual * divergence(logits.detach(), attacked)
+            loss = loss + self.weights["virtual"] * divergence(logits.detach(), attacked)
         return loss
 
     def _embed(self, words: Tensor) -> tuple[Tensor, Classify]:

@@ -60,7 +60,7 @@ class FactorVectors(nn.Module):
         self.register_buffer("sentences", torch.zeros(*names.shape[:2], bert_width))
 
     def set_sentences(self, layout: Layout, sentences: dict[str, Floats]) -> None:
-        for row, names in enumerate(layout.names.values() if sentences else ()):
+        for row, names in enumerate(layout.names.values()):
             for column, name in enumerate(names):
                 self.sentences[row, column] = torch.tensor(sentences[name or "none"])
 
@@ -113,7 +113,7 @@ class CibaNetwork(Network):
         self.head = nn.Linear(width, outline.intents)
         # Adam moves every weight at one rate, so the logits of a head 80d wide would move too fast.
         self.head_scale = min(1.0, math.sqrt(_PLAIN_HEAD_WIDTH / width))
-        self.literal_loss = switches["literal_loss"]
+        self.literal_loss = switches["literal_loss"] and self.sharpness is not None
         self._memory: FactorMemory | None = None
 
     def train(self, mode: bool = True) -> Self:

@@ -161,10 +161,10 @@ class MixedRecipe(WordRecipe):
         return objective.competing
 
     def network(self, outline: Outline) -> Network:
-        from trainables.ciba.mixed import LossWeights, MixedNetwork
+        from trainables.ciba.mixed import MixedNetwork
 
-        weights = LossWeights(self.adversarial, self.virtual, self.entropy)
-        return MixedNetwork(outline, self.hidden, weights, self.perturbation, self.dropout)
+        weights = self.model_dump(include={"adversarial", "virtual", "entropy"})
+        return MixedNetwork(outline, self.hidden, self.perturbation, self.dropout, **weights)
 
     def start(self, network: Network, task: Task) -> None:
         cast("MixedNetwork", network).start_from(task, self.schedule.batch_size)
@@ -203,7 +203,8 @@ def ciba_bert(size: Size, bert: str) -> CibaRecipe:
 
 
 def gatedcnn(size: Size) -> CibaRecipe:
-    return ciba(size, query_factor=False, query_label=False, label_factor=False)
+    # Without attention to widen it, `hidden` is all that the head reads, so it keeps the paper's width at both sizes.
+    return ciba(size, query_factor=False, query_label=False, label_factor=False, hidden=128)
 
 
 def textcnn(size: Size) -> TextCnnRecipe:

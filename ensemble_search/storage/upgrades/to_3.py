@@ -104,7 +104,8 @@ def _run_record(record: Fields) -> Fields:
     if record["finished"]:
         for member in record["finished"]["members"]:
             family = member["recipe"]["family"]
-            if family == "finetuned" or (family in _REVISED_FAMILIES and member["recipe"].pop("revision", 1) == 1):
+            is_changed = family == "finetuned" or member["recipe"].get("literal_loss")
+            if is_changed or (family in _REVISED_FAMILIES and member["recipe"].pop("revision", 1) == 1):
                 outdated.append(member["entry"]["name"])
             elif record["format"] == 1 and _was_refitted_with_watch_rows(member):
                 outdated.append(f"the refit of {member['entry']['name']}")
@@ -157,6 +158,8 @@ def _former_job(inputs: Fields) -> list[object] | None:
     if job["recipe"]["family"] == "crf" and inputs["kinds"] > 96:  # each step now learns only some of them
         return None
     if job["recipe"]["family"] == "finetuned":  # it now learns from the intents' names too
+        return None
+    if job["recipe"].get("literal_loss"):  # it now stops by the loss that it trains on
         return None
     if augmentation := dict(job["recipe"].get("augmentation", {})):
         if augmentation.pop("reordered") and inputs["has_roles"]:

@@ -120,3 +120,12 @@ def test_bert_reads_each_text_once_and_is_not_saved(tmp_path):
 def test_recipes_and_factors_import_no_torch():
     modules = "trainables.ciba.recipe, trainables.ciba.vectors, ensemble_search.data.factor_files"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_training_on_equation_9_as_printed_stops_by_that_loss():
+    losses = []
+    task = small_task(on_epoch=lambda epoch, loss: losses.append(loss))
+    chances = torch.from_numpy(small_ciba(literal_loss=True).fit(task).logits(TEXTS)).exp()
+    smoothing = small_ciba().schedule.label_smoothing
+    printed = torch.nn.functional.cross_entropy(2 * chances, torch.tensor(LABELS), label_smoothing=smoothing)
+    assert losses[-1] == pytest.approx(printed.item(), abs=1e-5) and losses[-1] < losses[0]
