@@ -13,7 +13,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ from trainables.ciba.member import WordMember
 from trainables.ciba.recipe import WordRecipe, ciba, gatedcnn, textcnn
 from trainables.encoders.encoder import Encoders
 from trainables.factors import CATEGORIES, FactorTable
-from trainables.member import Recipe, Task
+from trainables.member import Member, Recipe, Task
 from trainables.neural import loop
 from trainables.neural.batching import Encoded
 from trainables.scratch.recipe import ARCHITECTURES, compact_size
@@ -61,7 +61,7 @@ def read_training(folder: Path, files: Sequence[str] = ("train.csv", "validation
 
 
 def final_logits(recipe: Recipe, task: Task, texts: Sequence[str]) -> Floats:
-    return recipe.fit(task).logits(texts)
+    return cast(Member, recipe.fit(task)).logits(texts)
 
 
 def logits_by_epoch(recipe: WordRecipe, task: Task, texts: Sequence[str]) -> Floats:
