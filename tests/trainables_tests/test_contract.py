@@ -11,8 +11,8 @@ from trainables.encoders.encoder import Encoders
 from trainables.encoders.hub import DefaultEncoders, prepare
 from trainables.objective import SeveralIntents
 
-# The large encoder's members are the small one's, with another name for their encoder.
-NAMES = [name for name in CATALOG if not name.startswith("large")]
+# The large encoder's other members are the small one's, with another name for their encoder.
+NAMES = [name for name in CATALOG if name == "large-quick" or not name.startswith("large")]
 ONE_OF_EACH_FAMILY = [
     *("charbigru", "acharbicnn", "textcnn", "leam", "l-mixed", "ciba", "tfidf", "small-kernel", "small-finetuned")
 ]
@@ -29,9 +29,9 @@ def recipe_of(name):
     recipe = CATALOG[name]("compact", DefaultEncoders("tiny", "tiny", "tiny", ()))
     if recipe.cheap:
         return recipe
-    return recipe.model_copy(
-        update={"schedule": recipe.schedule.model_copy(update={"epochs": 6, "learning_rate": 5e-3})}
-    )
+    rate = 1.5e-3 if recipe.family == "finetuned" else 5e-3
+    schedule = recipe.schedule.model_copy(update={"epochs": 6, "learning_rate": rate})
+    return recipe.model_copy(update={"schedule": schedule})
 
 
 @cache
