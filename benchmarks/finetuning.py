@@ -36,7 +36,7 @@ def drawn(arguments: argparse.Namespace) -> tuple[tuple[str, ...], LabelledTexts
     rows = [(text, label) for text, label in rows if label != "oos"]
     random.Random(arguments.draw).shuffle(rows)
     intents = tuple(sorted({label for _, label in rows}))
-    train, rest, counts = [], [], Counter[str]()
+    train, rest, counts = list[tuple[str, str]](), list[tuple[str, str]](), Counter[str]()
     for text, label in rows:
         counts[label] += 1
         (train if counts[label] <= arguments.shots else rest).append((text, label))
