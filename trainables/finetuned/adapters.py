@@ -42,24 +42,14 @@ class AdaptedLinear(nn.Module):
         del self.down, self.up, self._halved
 
 
-def adapt(encoder: nn.Module, rank: int) -> None:
-    """Fix the encoder's weights, and give its upper linear layers a change of this rank to train.
-
-    So few weights need no dropout. An encoder with no linear layers, such as GPT-2, is left to train whole.
-    """
+def adapt(encoder: nn.Module, rank: int) -> list[AdaptedLinear]:
+    """Fix the weights, and give the upper linear layers a change to train. With no such layers, all weights train."""
     linears = [(name, module) for name, module in encoder.named_modules() if isinstance(module, nn.Linear)]
     if linears:
         encoder.requires_grad_(False)
     for module in encoder.modules():
         if isinstance(module, nn.Dropout):
-            module.p = 0.0
+            module.p = 0.0  # so few weights need none
     for position, (name, linear) in enumerate(linears):
-        is_upper = position >= int(_FIXED_SHARE * len(linears))
-        encoder.set_submodule(name, AdaptedLinear(linear, rank if is_upper else 0))
-
-
-def merge(encoder: nn.Module) -> None:
-    """Fold any trained changes into the encoder's weights. It can then be saved, but no longer run."""
-    for module in encoder.modules():
-        if isinstance(module, AdaptedLinear):
-            module.merge()
+        encoder.set_submodule(name, AdaptedLinear(linear, rank if position >= int(_FIXED_SHARE * len(linears)) else 0))
+    return [module for module in encoder.modules() if isinstance(module, AdaptedLinear)]

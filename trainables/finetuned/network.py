@@ -17,7 +17,7 @@ from trainables.encoders.encoder import Encoder
 from trainables.encoders.folder import WEIGHTS, EncoderFolder
 from trainables.encoders.pooling import unit
 from trainables.encoders.torch_encoder import load_transformer
-from trainables.finetuned import adapters
+from trainables.finetuned.adapters import adapt
 from trainables.finetuned.pooling import PaddedPooling
 from trainables.member import LabelledTexts, Task
 from trainables.neural.batching import Batch, pad, padded_length
@@ -37,8 +37,7 @@ def finetune(source: Path, target: Path, task: Task, schedule: Schedule, scale: 
     torch.manual_seed(task.seed)
     network = CosineClassifier(folder, intent_means(encoder, task), scale)
     del encoder
-    if rank:
-        adapters.adapt(network.encoder, rank)
+    adapted = adapt(network.encoder, rank) if rank else []
     if task.device == "cpu":  # torch's fused attention takes ten times as long there, on short texts in bfloat16
         network.encoder.set_attn_implementation("eager")
     task = task.with_outside_rows()
@@ -48,7 +47,8 @@ def finetune(source: Path, target: Path, task: Task, schedule: Schedule, scale: 
         task = replace(task, watch=LabelledTexts(task.train.texts[::step], task.train.labels[::step]))
     rows, watch = Subwords(folder, task.train.texts), Subwords(folder, task.watch.texts)
     train(network, rows, watch, task, schedule_for_width(schedule, folder))
-    adapters.merge(network.encoder)
+    for layer in adapted:
+        layer.merge()
     return save_encoder(network, source, target)
 
 

@@ -62,7 +62,12 @@ class FinetunedSettings(Recipe):
         }
 
     def seconds(self, shape: Shape) -> float:
-        return _seconds(self.schedule.epochs, shape)
+        size = shape.encoder.multiply_adds / _MINILM_MULTIPLY_ADDS
+        return 4 + self._work(shape) * (2 + 1.15 * shape.tokens) * 8e-4 * size
+
+    def _work(self, shape: Shape) -> float:
+        """Count the work, in rows that train all layers whole."""
+        return self.schedule.epochs * shape.rows
 
     @property
     def pace_group(self) -> str:
@@ -110,10 +115,10 @@ class FinetunedRecipe(FinetunedSettings):
             member.learn_words(rows, share * self.scale)
         return member
 
-    def seconds(self, shape: Shape) -> float:
+    def _work(self, shape: Shape) -> float:
         passes = self._epochs(shape.rows) * (_ADAPTED_SHARE if self.rank else 1)
         passes += _MATCHING_SHARE * bool(self.matching and matching_share(shape.rows * shape.tokens))
-        return _seconds(passes, replace(shape, rows=shape.rows + shape.intents))
+        return passes * (shape.rows + shape.intents)
 
     def _epochs(self, rows: int) -> int:
         most = self.schedule.epochs
@@ -125,12 +130,6 @@ class FinetunedRecipe(FinetunedSettings):
 
     def load(self, folder: Path, encoders: SharedEncoders, device: str = "cpu") -> FinetunedMember:
         return FinetunedMember(folder, device, self.encoder in encoders.exact)
-
-
-def _seconds(passes: float, shape: Shape) -> float:
-    """Estimate the time of so many passes over the rows that train all layers whole."""
-    size = shape.encoder.multiply_adds / _MINILM_MULTIPLY_ADDS
-    return 4 + passes * shape.rows * (2 + 1.15 * shape.tokens) * 8e-4 * size
 
 
 def save_head(head: Floats, folder: Path, task: Task, encoder: str) -> None:

@@ -66,6 +66,7 @@ def train(
     # With no rows to spare, training stops once the training rows themselves are learned.
     watch, watch_labels = (watch, task.watch.labels) if len(task.watch.labels) else (rows, task.train.labels)
     trainer = Trainer(network, rows, task, schedule)
+    fixed = {name for name, weight in network.named_parameters() if not weight.requires_grad}
     best, best_loss, stale = {}, math.inf, 0
     for epoch in range(1, (task.epochs or schedule.epochs) + 1):
         trainer.epoch()
@@ -77,7 +78,8 @@ def train(
                 raise DivergedError(f"the loss was {loss} after epoch {epoch}")
             stale = 0 if loss < best_loss - _MIN_GAIN else stale + 1
             if loss < best_loss or not schedule.patience:
-                best, best_loss = _changing_state(network), loss
+                best = {name: value.clone() for name, value in network.state_dict().items() if name not in fixed}
+                best_loss = loss
         if task.on_epoch:
             task.on_epoch(epoch, loss)
         if schedule.patience and stale >= schedule.patience:
@@ -85,12 +87,6 @@ def train(
     network.load_state_dict(best, strict=False)
     network.zero_grad()
     network.eval()
-
-
-def _changing_state(network: Network) -> dict[str, Tensor]:
-    """Copy the network's state, without the weights that are not trained."""
-    fixed = {name for name, weight in network.named_parameters() if not weight.requires_grad}
-    return {name: value.clone() for name, value in network.state_dict().items() if name not in fixed}
 
 
 def predict(network: Network, rows: Encoded, intents: int, tokens: int = 2048) -> Floats:
