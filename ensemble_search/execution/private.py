@@ -157,9 +157,9 @@ def keep_serve_on_loopback() -> None:
 
 
 def wrap_serve_proxy(app: Any, wrap: Callable[..., Any]) -> Any:
-    """In the application that Serve gives to middleware, replace its proxy by `wrap(proxy, match_route)`."""
+    """In the application that Serve gives to middleware, replace its proxy by `wrap(proxy, match_route, timeout)`."""
     if router := getattr(app._app, "proxy_router", None):  # Behind HAProxy, replicas run the middleware too.
-        app._app = wrap(app._app, router.match_route)
+        app._app = wrap(app._app, router.match_route, app._app.request_timeout_s)
     return app
 
 

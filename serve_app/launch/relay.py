@@ -43,8 +43,10 @@ _Waiting = tuple[Request, asyncio.Future[Messages]]
 class Relay:
     """ASGI middleware around Serve's `proxy`, whose `match_route` gives a path's prefix and deployment handle."""
 
-    def __init__(self, proxy: ASGIApp, match_route: Callable[[str], tuple[str, Any, bool] | None]) -> None:
-        self._proxy, self._match_route = proxy, match_route
+    def __init__(
+        self, proxy: ASGIApp, match_route: Callable[[str], tuple[str, Any, bool] | None], timeout: float | None
+    ) -> None:
+        self._proxy, self._match_route, self._timeout = proxy, match_route, timeout or REQUEST_SECONDS
         self._waiting: dict[Any, list[_Waiting]] = {}
         self._sender: asyncio.Task[None] | None = None
         self._calls: set[asyncio.Task[None]] = set()
@@ -69,7 +71,7 @@ class Relay:
                 await reply({"detail": TOO_BUSY}, 429)(scope, receive, send)
                 return
         mounted = {**scope, "root_path": scope["root_path"] + prefix.rstrip("/")}
-        if not await _send_when_ready(self._enqueue(handle, (mounted, body)), scope, receive, send):
+        if not await self._send_when_ready(self._enqueue(handle, (mounted, body)), scope, receive, send):
             # Its replica has died. A repeat may store a correction twice or ask the LLM again, but changes no label.
             await self._proxy(scope, _replaying(body, receive), send)
 
@@ -84,6 +86,20 @@ class Relay:
         finally:
             self._room += size
         return True
+
+    async def _send_when_ready(
+        self, response: asyncio.Future[Messages], scope: Scope, receive: Receive, send: Send
+    ) -> bool:
+        """Send a response, but cancel it if its client hangs up or its time is over. False if its call has failed."""
+        hang_up: asyncio.Future[Any] = asyncio.ensure_future(receive())
+        await asyncio.wait([response, hang_up], timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+        hang_up.cancel()
+        if response.cancel():
+            await timed_out(self._timeout)(scope, receive, send)
+            return True
+        for message in response.result():
+            await send(message)
+        return bool(response.result())
 
     def _enqueue(self, handle: Any, request: Request) -> asyncio.Future[Messages]:
         response = asyncio.Future[Messages]()
@@ -102,19 +118,6 @@ class Relay:
                     self._calls.add(call)
                     call.add_done_callback(self._calls.discard)
             await asyncio.wait([call], timeout=_GATHER_SECONDS)
-
-
-async def _send_when_ready(response: asyncio.Future[Messages], scope: Scope, receive: Receive, send: Send) -> bool:
-    """Send a response, but cancel it if its client hangs up or its time is over. False if its call has failed."""
-    hang_up: asyncio.Future[Any] = asyncio.ensure_future(receive())
-    await asyncio.wait([response, hang_up], timeout=REQUEST_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-    hang_up.cancel()
-    if response.cancel():
-        await timed_out(REQUEST_SECONDS)(scope, receive, send)
-        return True
-    for message in response.result():
-        await send(message)
-    return bool(response.result())
 
 
 async def _call(handle: Any, bundle: list[_Waiting]) -> None:

@@ -20,11 +20,11 @@ class Serve:
 
     deployment_name = relay.DEPLOYMENT
 
-    def __init__(self):
+    def __init__(self, timeout=None):
         self.bundles, self.dies = [], False
         self.holding, self.go, self.cancelled = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.answer_bundle = SimpleNamespace(remote=self.call)
-        self.relay = relay.Relay(self.proxy, lambda path: ("/", self, False))
+        self.relay = relay.Relay(self.proxy, lambda path: ("/", self, False), timeout)
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(self.relay), base_url="http://127.0.0.1")
 
     def post(self, body, path="/predict"):
@@ -101,8 +101,8 @@ async def test_what_a_dead_replica_left_unanswered_gets_a_second_try(serve):
 
 
 @in_loop
-async def test_a_request_that_takes_too_long_gets_408_and_is_cancelled(serve, monkeypatch):
-    monkeypatch.setattr(relay, "REQUEST_SECONDS", 0.05)
+async def test_a_request_that_outlasts_serves_time_out_gets_408_and_is_cancelled():
+    serve = Serve(timeout=0.05)
     assert (await serve.post("hold")).status_code == 408
     await serve.cancelled.wait()
 
