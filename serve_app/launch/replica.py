@@ -136,7 +136,7 @@ def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = 
         # Ray puts an actor that asks for nothing on a random node. Under a limit each asks for a part of its node,
         # and so they are spread. The limit must never hold up a swap.
         max_replicas_per_node=_MOST_REPLICAS_PER_NODE if 2 * replicas <= _MOST_REPLICAS_PER_NODE else None,
-        # A replica takes more than its lanes and the sidecar hold. So only the lanes refuse, and /health gets through.
+        # A replica takes more than its lanes and the sidecar hold. So the lanes refuse first, and /health gets through.
         max_ongoing_requests=(len(PATIENCE) + 1) * LANE_REQUESTS + release.options.waiting_requests,
         ray_actor_options=actor,
         user_config={releases.MARK: release.key},
