@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from threading import Thread
 from typing import TypeVar
 
@@ -32,11 +33,12 @@ def threaded_map(function: Callable[[Item], Result], items: Sequence[Item], thre
     for start in range(0, len(items), step):
         some = range(len(items))[start : start + step]
         waiting = iter(some)
-        helpers = [Thread(target=work, args=[waiting]) for _ in some[1:threads]]
-        for helper in helpers:
-            helper.start()
-        work(waiting)
-        for helper in helpers:
-            helper.join()
+        with ExitStack() as helpers:
+            with suppress(RuntimeError):  # no thread can start as Python exits, or past a container's limit
+                for _ in some[1:threads]:
+                    helper = Thread(target=work, args=[waiting])
+                    helper.start()
+                    helpers.callback(helper.join)
+            work(waiting)
         # What failed on a helper is tried again, to raise its error here.
         yield from (done.pop(at) if at in done else function(items[at]) for at in some)

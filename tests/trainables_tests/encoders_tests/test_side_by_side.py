@@ -2,6 +2,8 @@
 
 import os
 import threading
+import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -42,3 +44,22 @@ def test_items_run_at_once_and_one_alone_starts_no_thread():
 def test_an_error_on_any_thread_reaches_the_caller(bad):
     with pytest.raises(ZeroDivisionError):
         list(threaded_map(lambda item: 1 / (item - bad), range(60), 3))
+
+
+def test_no_helper_outlives_an_interrupt():
+    meeting, before = threading.Barrier(2, timeout=60), set(threading.enumerate())
+
+    def work(_):
+        meeting.wait()
+        if threading.current_thread() in before:
+            raise KeyboardInterrupt
+        time.sleep(0.1)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(threaded_map(work, "ab", 2))
+    assert set(threading.enumerate()) <= before
+
+
+def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
+    monkeypatch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+    assert list(threaded_map(str.upper, "abc", 3)) == ["A", "B", "C"]
