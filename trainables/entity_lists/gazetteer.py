@@ -93,7 +93,7 @@ class Lookup:
 
     def value(self, entity: str, text: str) -> str | None:
         """Look up the canonical value, if a synonym applies. A plain lookup value stays as it was typed."""
-        value = self.matcher.canonical(entity, text)
+        value = self.matcher.canonical(entity, text) if self._lists else None
         return value if value and any(each.values.get(value) for each in self._lists) else None
 
     def is_ordinary(self, text: str, match: Span) -> bool:

@@ -13,7 +13,8 @@ from trainables.taggers.chain import Chain
 from trainables.taggers.features import PREFIX_2, PREFIX_4, SHAPE, SUFFIX_2, SUFFIX_3, WORD, Template, TokenFeatures
 
 _FILE = "crf.safetensors"
-_FADING = 0.75
+_FADING = np.float32(0.75) ** np.arange(41, dtype=np.float32) * (np.arange(41) > 0)
+"""A word's weight for the token so far from it. The last stands for all that are farther."""
 
 # Saved taggers rest on this order. Other templates need a new setting.
 _NEAR: tuple[Template, ...] = (
@@ -34,10 +35,11 @@ def context_weights(real: Flags) -> Floats:
 
     A word counts for all tokens alike, which tells the intent; and, fading, for those after it and those before it.
     """
-    behind = np.arange(real.shape[1])[:, None] - np.arange(real.shape[1])
-    fading = (behind > 0) * np.float32(_FADING) ** np.abs(behind).clip(max=40).astype(np.float32)
-    whole = np.ones_like(fading) / np.sqrt(real.sum(axis=1, dtype=np.float32))[:, None, None]
-    return np.stack(np.broadcast_arrays(whole, fading, fading.T)) * real[:, None]
+    steps, weights = np.arange(real.shape[1]), np.empty((3, *real.shape, real.shape[1]), dtype=np.float32)
+    fading = _FADING.take(steps[:, None] - steps, mode="clip")
+    weights[0] = 1 / np.sqrt(real.sum(axis=1, dtype=np.float32))[:, None, None]
+    weights[1], weights[2] = fading, fading.T
+    return weights * real[:, None]
 
 
 @dataclass
