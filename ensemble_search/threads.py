@@ -47,8 +47,9 @@ def one_blas_thread() -> Iterator[None]:
         return
     try:
         for library in _blas():  # threadpoolctl's own `limit` is slower
-            before[library] = library.get_num_threads()
-            library.set_num_threads(1)
+            if (count := library.get_num_threads()) != 1:
+                before[library] = count
+                library.set_num_threads(1)
         yield
     finally:
         for library, count in before.items():

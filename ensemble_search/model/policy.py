@@ -237,9 +237,7 @@ class Policy(Frozen):
         )
         waiting = np.arange(rows)
         logits: dict[str, Floats] = {}
-        for position, stage in enumerate(self.stages):
-            if not len(waiting):
-                break
+        for position, stage in enumerate(self.stages if rows else ()):
             logits |= {member: logits_of(member, waiting) for member in stage.members if member not in logits}
             guesses, probabilities = stage.rule.combine(logits, objective)
             certainty = objective.certainty(guesses, probabilities)
@@ -263,11 +261,15 @@ class Policy(Frozen):
                     familiar &= ~overruled | _fits(objective.indicators(guesses, intents), probabilities, mask)
                 barred = {member: np.where(mask, scores, _BARRED_LOGIT) for member, scores in logits.items()}
                 guesses, probabilities = stage.rule.combine(barred, objective)
-            left, guesses, probabilities = waiting[leaving], guesses[leaving], probabilities[leaving]
+            if not len(left := waiting[leaving]):
+                continue
+            guesses, probabilities = guesses[leaving], probabilities[leaving]
             decision.guesses[left], decision.rejected[left] = guesses, ~familiar[leaving]
             decision.best[left] = objective.best(guesses, probabilities)
             decision.probabilities[left] = objective.probabilities(objective.logits(probabilities), stage.temperature)
             decision.stages[left] = position
+            if len(left) == len(waiting):
+                break
             waiting, logits = waiting[~leaving], {member: scores[~leaving] for member, scores in logits.items()}
         if allowed is not None:
             decision.probabilities[~allowed] = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 CONTRIB = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
-TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "bool": 9}
+TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "bool": 9, "float16": 10}
 _IR_VERSION, _OPSETS = 9, {"": 17, CONTRIB: 1}
 
 Attribute = int | float | str | list[int]

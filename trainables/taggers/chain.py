@@ -38,8 +38,9 @@ class Chain:
 
     def __init__(self, transitions: Floats) -> None:
         tags = np.arange(len(transitions))
-        self._starts = (tags % 2 == 1) | (tags == 0)
-        allowed = self._starts | (tags[:, None] == tags) | (tags[:, None] == tags - 1)
+        starts = (tags % 2 == 1) | (tags == 0)
+        allowed = starts | (tags[:, None] == tags) | (tags[:, None] == tags - 1)
+        self._starts: Floats = starts.astype(np.float32)
         self._steps = np.exp(transitions.clip(FLOOR, -FLOOR)) * allowed
 
     def log_marginals(self, scores: Floats, real: Flags) -> Floats:
@@ -73,11 +74,12 @@ class Chain:
         odds = np.ascontiguousarray(scores.transpose(1, 0, 2))
         odds = np.exp(np.maximum(odds - odds.max(axis=2, keepdims=True), FLOOR))
         forward, backward, totals = np.empty_like(odds), np.ones_like(odds), np.empty_like(odds[..., :1])
-        for step in range(len(odds)):
-            reached = odds[step] * (forward[step - 1] @ self._steps if step else self._starts)
-            totals[step] = reached.sum(axis=1, keepdims=True)
-            forward[step] = reached / totals[step]
-        scaled = odds / totals
+        reached = self._starts
+        for own, total, found in zip(odds, totals, forward, strict=True):
+            np.multiply(own, reached, out=found)
+            found /= np.add.reduce(found, axis=1, keepdims=True, out=total)
+            reached = found.dot(self._steps)
+        scaled, steps_back, is_real = odds / totals, self._steps.T, real.T[..., None]
         for step in range(len(odds) - 1, 0, -1):
-            np.copyto(backward[step - 1], (scaled[step] * backward[step]) @ self._steps.T, where=real[:, step, None])
+            np.copyto(backward[step - 1], (scaled[step] * backward[step]).dot(steps_back), where=is_real[step])
         return odds, forward, backward, totals

@@ -1,7 +1,7 @@
 """What taggers read of a token besides a pretrained vector: its spelling, its neighbours and its list matches."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Self
 from zlib import crc32
@@ -87,12 +87,20 @@ def _hashes(templates: Sequence[Template], texts: Sequence[str]) -> Ints:
         tokens = tokenise(text)
         real += range(len(rows), len(rows) + len(tokens))
         rows += [_attribute_hashes(text[start:end], word) for start, end, word in tokens] + edge
-    attributes, at = np.array(rows, dtype=np.int64).reshape(-1, SUFFIX_3 + 1), np.array(real, dtype=np.int64)
+    attributes, at = np.array(rows, dtype=np.int64).reshape(-1, SUFFIX_3 + 1), np.array(real, dtype=np.int64)[:, None]
     hashes = np.arange(1, len(templates) + 1)[None].repeat(len(at), axis=0)
-    for column, template in zip(hashes.T, templates, strict=True):
-        for ahead, attribute in template:
-            column[:] = column * _MIXER + attributes[at + ahead, attribute]
+    for columns, ahead, attribute in _by_position(tuple(templates)):
+        hashes[:, columns] = hashes[:, columns] * _MIXER + attributes[at + ahead, attribute]
     return hashes
+
+
+@cache
+def _by_position(templates: tuple[Template, ...]) -> list[Ints]:
+    """Gather the templates' first tokens, then their second, and so on, as arrays of template, distance, attribute."""
+    return [
+        np.array([(column, *each[position]) for column, each in enumerate(templates) if position < len(each)]).T
+        for position in range(max(map(len, templates)))
+    ]
 
 
 @lru_cache(maxsize=2**15)

@@ -190,6 +190,8 @@ def _without_stops(text: str, span: Span, stops: str) -> Span:
 def _without_brackets(text: str, span: Span) -> Span:
     """Take off a span the brackets or quotes that enclose all the rest of it. One of the two may lie just outside."""
     for opening, closing in _PAIRS:
+        if opening not in text:
+            continue
         start = span.start + (text[span.start] == opening)
         end = span.end - (text[span.end - 1] == closing)
         inner = text[start:end]

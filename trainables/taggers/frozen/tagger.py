@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from trainables.arrays import Flags, Floats, Ints
-from trainables.encoders.onnx_graph import Graph
+from trainables.encoders.onnx_graph import TYPES, Graph
 from trainables.member import TYPICAL_TOKENS, SharedEncoders
 from trainables.taggers.chain import Chain
 from trainables.taggers.features import SHAPE, SUFFIX_3, WORD, Template, TokenFeatures
@@ -43,16 +43,17 @@ class LstmWeights:
 
     def graph(self) -> bytes:
         """Build the graph that scores the tags as `FrozenNetwork` does. Its arrays are (length, texts, ...)."""
-        graph = Graph({"given": "float32", "spelt": "float32", "real": "bool", "lengths": "int32"})
+        graph = Graph({"given": "float16", "spelt": "float32", "real": "bool", "lengths": "int32"})
         node, hidden = graph.node, self.recurrent.shape[1]
         gates = np.arange(4 * hidden).reshape(4, hidden)[[0, 3, 1, 2]].ravel()  # in ONNX's order
         bias = np.pad(self.gate_bias[:, gates], ((0, 0), (0, 4 * hidden)))  # it takes two, and adds them
         weights = self.inputs.mT[:, gates], self.recurrent.mT[:, gates], bias
-        read = node("Add", node("MatMul", "given", self.narrow), "spelt")
+        given = node("Cast", "given", to=TYPES["float32"])  # far quicker than NumPy's
+        read = node("Add", node("MatMul", given, self.narrow), "spelt")
         both = node("LSTM", read, *weights, "lengths", direction="bidirectional", hidden_size=hidden)
         states = node("Reshape", node("Transpose", both, perm=[0, 2, 1, 3]), [0, 0, -1])  # (length, texts, 2 * hidden)
         whole = node("ReduceMax", node("Where", "real", states, np.float32(-1)), axes=[0])
-        by_token = node("MatMul", node("Concat", states, "given", axis=2), self.head)
+        by_token = node("MatMul", node("Concat", states, given, axis=2), self.head)
         return graph.model([node("Add", by_token, node("Add", node("MatMul", whole, self.context), self.bias))])
 
 
@@ -73,13 +74,14 @@ class FrozenTagger:
         return 2_000_000 + 1.3 * TYPICAL_TOKENS * dense
 
     def tag_logits(self, texts: Sequence[str]) -> Floats:
-        vectors = self._encoders.token_vectors(self._encoder, texts)
-        ids, matches = self._features.ids(texts), self._features.matches(texts)
+        given, ids = self._encoders.token_vectors(self._encoder, texts), self._features.ids(texts)
+        if self._features.flags:
+            given = np.concatenate([given, self._features.matches(texts)], axis=1)
 
         def scores(at: Ints, real: Flags) -> Floats:
             inputs = {
-                "given": np.concatenate([vectors[at.T], matches[at.T]], axis=2, dtype=np.float32),
-                "spelt": self._weights.spellings[ids[at.T]].sum(axis=2),
+                "given": given.take(at.T, axis=0),
+                "spelt": self._weights.spellings.take(ids.take(at.T, axis=0), axis=0).sum(axis=2),
                 "real": real.T[..., None],
                 "lengths": real.sum(axis=1, dtype=np.int32),
             }
