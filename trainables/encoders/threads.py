@@ -6,7 +6,8 @@ from contextlib import ExitStack, suppress
 from threading import Thread
 from typing import TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _ITEMS_PER_HELPER = 16
 
