@@ -21,6 +21,7 @@ from ensemble_search.execution.fit import job_task
 from ensemble_search.model.classifier import scores
 from ensemble_search.planning.config import Config
 from ensemble_search.planning.members import configured_members
+from ensemble_search.planning.presets import PRESETS
 from ensemble_search.planning.spaces import SearchSpace
 from ensemble_search.run.jobs import EntityData, Job, TrainingData
 from ensemble_search.training.tuning.sampler import Sampler
@@ -62,6 +63,10 @@ WIDE = (
     "massive_fr-10",
     "snips_slots-40",
 )
+COSTLIEST = ("large-finetuned", "large-joint", "ciba", "l-mixed")
+"""These are trained only on the `WIDEST` draws."""
+WIDEST = ("banking77-10", "atis-140", "snips-140", "smp2017-40", "snips_slots-40")
+IN_BEST = {"extra1-kernel", "extra2-kernel", *(name for each in PRESETS["best"].rounds for name in each.names)}
 MOST_JUDGED, JUDGED_SHARE = 700, 0.35
 TRIALS = 6
 
@@ -149,7 +154,8 @@ def collect(draw: Draw, folder: Path, wanted: tuple[str, ...]) -> None:
     for name, member in configured_members("compact", Config(), data.language, (), ONE_INTENT).items():
         recipe = member.recipe
         suits = recipe.tags == bool(data.entities) and (data.factors or not recipe.uses_factors)
-        if not suits or not (is_wide or name.startswith(LEADING)) or recipe.family == "joint-rnn":
+        is_due = folder.name in WIDEST if name.startswith(COSTLIEST) else is_wide or name.startswith(LEADING)
+        if not suits or not is_due or name not in IN_BEST:
             continue
         for entry in [name, *([f"{name}-tuned"] if is_wide and recipe.cheap and not recipe.tags else [])]:
             if entry.startswith(wanted) and not (path := folder / f"{entry}.member.npz").exists():
