@@ -30,7 +30,10 @@ OTHER_LANGUAGE, NEXT_SIZE = 0.25, 0.25
 """What a draw counts for if it is in another language, and for each step between its size and the wanted one."""
 SECONDS_TO_START = 10
 """What it costs to fetch and load a member's encoder or libraries, and to start its workers."""
-LEAST_GAIN = 0.0001
+LEAST_GAIN, MOST_GAIN = 0.0001, 0.2
+"""No draw counts for more than the latter, so that one unusual set cannot rule a mean."""
+DOUBT = 0.5
+"""So much of a draw with no gain joins each mean, which holds back a member that few like draws have measured."""
 BUDGETS = (0.05, 0.15, 0.5)
 """In CPU seconds for each training row."""
 
@@ -109,9 +112,9 @@ def fitted(draws: Sequence[Draw], language: Language, size: str) -> dict[str, fl
         found = [each for each in draws if name in each.stored]
         steps = np.array([abs(sizes.index(each.size) - sizes.index(size)) for each in found])
         weights = NEXT_SIZE**steps * [1 if each.language == language else OTHER_LANGUAGE for each in found]
-        figures = [(each.gain(name, gains), each.seconds(name, gains) / each.rows) for each in found]
+        figures = [(min(MOST_GAIN, each.gain(name, gains)), each.seconds(name, gains) / each.rows) for each in found]
         gain, seconds = np.average(figures, axis=0, weights=weights)
-        return max(LEAST_GAIN, gain), seconds
+        return max(LEAST_GAIN, gain * weights.sum() / (weights.sum() + DOUBT)), seconds
 
     known = configured_members("compact", Config(), language, (), ONE_INTENT)
     left = sorted({name for each in draws for name in each.stored if name.removesuffix("-tuned") in known} - set(FIRST))

@@ -61,7 +61,8 @@ class Agenda:
         return _AMPLE * self._timetable.after(self._expected_seconds(all_work)).end < self._left
 
     def _is_wanted(self, candidate: Candidate, trained: Counter[str]) -> bool:
-        return not self.optional or self._prospects.is_worthwhile(candidate, trained)
+        # A head costs little once its encoder has embedded the rows, and rejection may need it.
+        return not (self.optional and candidate.recipe.is_network) or self._prospects.is_worthwhile(candidate, trained)
 
     def _is_racing(self, candidate: Candidate) -> bool:
         """Tell whether its other folds are waiting for the first one to end."""

@@ -70,13 +70,13 @@ def _worth_preparing(this: Round, runner: Runner, planned: Candidates) -> Round:
     if this.only_tunes:
         return this.only(prospects.worth_tuning(this))
 
-    def is_kept(name: str) -> bool:
-        recipe = this.recipes[name]
-        if not recipe.shared_encoder and not runner.pretrained.must_fetch(recipe):
-            return True  # it costs nothing to plan, and others of its group may show that it is worthwhile
-        return prospects.is_worthwhile(runner.plan.grid.candidates(name, recipe, seeds=1)[0])
-
-    return this.only(list(filter(is_kept, this.recipes)))
+    firsts = (runner.plan.grid.candidates(name, recipe, seeds=1)[0] for name, recipe in this.recipes.items())
+    wanted_encoders = {each.recipe.pretrained for each in firsts if prospects.is_worthwhile(each)}
+    # The others cost nothing to plan, and members of their group may yet show that they are worthwhile.
+    costly = {name for name, each in this.recipes.items() if each.shared_encoder or runner.pretrained.must_fetch(each)}
+    return this.only(
+        [name for name, each in this.recipes.items() if name not in costly or each.pretrained in wanted_encoders]
+    )
 
 
 def _quick_part_first(this: Round, runner: Runner, planned: Candidates) -> list[Round]:
