@@ -1,9 +1,10 @@
 """What a candidate is likely to add to the ensemble, and whether that is worth its time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from ensemble_search.planning.candidates import Candidate, Candidates
 from ensemble_search.planning.plan import Plan
@@ -15,13 +16,18 @@ from ensemble_search.training.standings import Standings
 
 _UNMEASURED_GAIN = 0.05
 """What a member that is not in the portfolio, such as the user's own, is taken to add."""
-_PORTFOLIO_ROWS = 150
+_PORTFOLIO_ROWS = 300
 """The portfolio's gain counts for as much as one that is measured on this many of the data's own rows."""
-_LEAST_GAIN = 0.003
+_LEAST_GAIN = 0.005
 # A gain of 1% is worth this many counted seconds of the whole cluster. Those who have more rows expect to wait longer.
-_SECONDS_FOR_ONE_PERCENT, _ROWS_FOR_THOSE_SECONDS = 45, 1500
+_SECONDS_FOR_ONE_PERCENT, _ROWS_FOR_THOSE_SECONDS = 60, 1500
 _SMALL_LOSS = 0.02
 """Below this Brier score, which is about one error in a hundred, ever less is left to gain."""
+
+
+class _Measured(NamedTuple):
+    gain: float
+    rows: int
 
 
 class Prospects:
@@ -31,8 +37,7 @@ class Prospects:
         self._plan, self._standings, self._budget, self._planned = plan, standings, budget, planned
         self._complete = standings.complete(planned)
         self._members = [each for each in self._complete if each.recipe.classifies]
-        self._group_gain, self._first_fold_gain = cache(self._measure_group), cache(self._measure_first_fold)
-        self._unfinished = cache(standings.unfinished)
+        self._group_gain, self._unfinished = cache(self._measure_group), cache(standings.unfinished)
 
     def groups(self) -> Counter[str]:
         """Count the complete candidates of each group."""
@@ -49,10 +54,12 @@ class Prospects:
         gain = gains.get(candidate.architecture, untuned)
         if not candidate.recipe.gains_from_seeds:
             return gain
-        gain = _blended(gain, *self._group_gain(group))
-        if count := trained[group]:
+        raced = dict(self._raced[group])
+        own = raced.pop(candidate.name, None)
+        gain = _blended(gain, self._group_gain(group) or max(raced.values(), default=None))
+        if count := max(trained[group], candidate.number - 1):
             gain /= count * (count + 2) * candidate.number
-        return _blended(gain, *self._first_fold_gain(candidate))
+        return _blended(gain, own)
 
     def is_worthwhile(self, candidate: Candidate, trained: Counter[str] | None = None) -> bool:
         """Tell whether its gain pays for its unfinished jobs. By default, the complete candidates are `trained`."""
@@ -87,20 +94,25 @@ class Prospects:
         """1, or less if the ensemble has hardly a mistake left."""
         return min(1.0, self._scores.loss(self._scores.members) / _SMALL_LOSS) if self._members else 1.0
 
-    def _measure_group(self, group: str) -> tuple[float, int]:
-        """Give what the group's complete members add to the others, and on how many rows that is measured."""
+    @cached_property
+    def _raced(self) -> dict[str, dict[str, _Measured]]:
+        """By group and name, what each incomplete candidate that has finished its first fold adds there."""
+        raced: dict[str, dict[str, _Measured]] = defaultdict(dict)
+        names = [each.name for each in self._members]
+        for each in self._planned:
+            if names and each.name not in names and each.can_race and each.folds[0] not in self._unfinished(each):
+                scores = self._standings.scores(self._standings.on_first_fold([*self._members, each]))
+                raced[each.recipe.group][each.name] = _Measured(scores.gain([each.name], names), scores.rows)
+        return raced
+
+    def _measure_group(self, group: str) -> _Measured | None:
+        """Measure what the group's complete members add to the others."""
         alike = {each.name for each in self._members if each.recipe.group == group}
         others = {each.name for each in self._members} - alike
-        return (self._scores.gain(alike, others), self._scores.rows) if alike and others else (0.0, 0)
-
-    def _measure_first_fold(self, candidate: Candidate) -> tuple[float, int]:
-        """Give the same for a candidate that has finished its first fold, and not all its others."""
-        unfinished = [job for job in candidate.folds if job in self._unfinished(candidate)]
-        if not candidate.can_race or not self._members or not unfinished or candidate.folds[0] in unfinished:
-            return 0.0, 0
-        scores = self._standings.scores(self._standings.on_first_fold([*self._members, candidate]))
-        return scores.gain([candidate.name], [each.name for each in self._members]), scores.rows
+        return _Measured(self._scores.gain(alike, others), self._scores.rows) if alike and others else None
 
 
-def _blended(expected: float, measured: float, rows: int) -> float:
-    return (_PORTFOLIO_ROWS * expected + rows * max(0, measured)) / (_PORTFOLIO_ROWS + rows)
+def _blended(expected: float, measured: _Measured | None) -> float:
+    if measured is None:
+        return expected
+    return (_PORTFOLIO_ROWS * expected + measured.rows * max(0, measured.gain)) / (_PORTFOLIO_ROWS + measured.rows)
