@@ -74,7 +74,7 @@ def select(run: Run, max_latency_ms: float | None, max_size_mb: float | None, ou
         write = partial(ship, run, finished, option.policy, tagging=tagging.tagging if tagging else None)
         with TemporaryDirectory(dir=run.folder, prefix=".") as aside:
             # The classifier must be gone by the end of the block: NFS cannot delete files that it holds open.
-            latency = latency_ms(write(Path(aside) / "model"), texts)
+            latency = latency_ms(write(Path(aside) / "model"), texts, pool.exits(option.policy))
             measured = Measured(option, tagging, latency, folder_bytes(Path(aside)) / _MB, pool.metric)
         if excess(measured) <= 1:
             write(out)

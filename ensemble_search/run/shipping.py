@@ -1,5 +1,6 @@
 """From a policy over a finished run's members to a model folder, and what that model costs."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -15,9 +16,10 @@ from ensemble_search.model.policy import Policy
 from ensemble_search.run.folder import Run
 from ensemble_search.run.records import FinishedSearch, PoolMember
 from ensemble_search.storage.arrow import Scored
+from trainables.arrays import Ints
 from trainables.tags import token_counts
 
-_TIMED_SECONDS = 1.0
+_TIMED_SECONDS = 0.3
 
 
 def ship(
@@ -73,13 +75,27 @@ def sample_texts(run: Run, finished: FinishedSearch, count: int = 200) -> list[s
     return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:count]]
 
 
-def latency_ms(classifier: Classifier, texts: Sequence[str]) -> float:
-    """Measure the mean time to answer one text on its own."""
+def latency_ms(classifier: Classifier, texts: Sequence[str], exits: Ints) -> float:
+    """Measure the mean time to answer one new text on its own. `exits` has the stage at which each select row left.
+
+    The refitted members have learned the texts, which would all leave at once. So each stage is timed by force.
+    """
+    manifest, total = classifier.manifest, 0.0
+    for stage, share in enumerate(np.bincount(exits) / len(exits)):
+        *earlier, last = manifest.policy.stages[: stage + 1]
+        closed = [each.model_copy(update={"exit_confidence": math.inf}) for each in earlier]
+        forced = manifest.model_copy(update={"policy": manifest.policy.with_stages(*closed, last)})
+        total += share * _seconds_a_text(Classifier(forced, classifier.members, classifier.encoders), texts)
+    return 1000 * float(total)
+
+
+def _seconds_a_text(classifier: Classifier, texts: Sequence[str]) -> float:
+    answer(classifier, texts[:1])  # loads its encoders
     started, answered = time.perf_counter(), 0
     while answered < len(texts) and (answered < 20 or time.perf_counter() - started < _TIMED_SECONDS):
         answer(classifier, [texts[answered]])
         answered += 1
-    return 1000 * (time.perf_counter() - started) / answered
+    return (time.perf_counter() - started) / answered
 
 
 def folder_bytes(folder: Path) -> int:

@@ -81,9 +81,8 @@ class Agenda:
             now, later = ([option], []) if isinstance(option, Job) else (self._first_jobs(option), self._refit(option))
             if now and self._fits(now, [job for job in (*reserved, *later) if job not in now]):
                 return self._up_to_race(now)
-        # A worker with nothing better to do does not wait for a race to end.
-        if open_folds:
-            return open_folds[:1]
+        if open_folds:  # only a worker that would be idle starts one before its race has ended
+            return open_folds[:1] if min(self._timetable.busy) == 0 else []
         # Nor does a refit wait for its fold, unless the fold has to tell it how long to train.
         if urgent := [*won_refits, *(job for job in open_refits if not job.recipe.needs_watch_rows)]:
             return [max(urgent, key=self.budget.expected)]

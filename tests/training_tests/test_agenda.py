@@ -99,13 +99,11 @@ def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
 
 def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def trainings(weak):
-        result = search(590, 50, 3000, out=weak, weak=(weak,))
+        result = search(1400, 16, 3000, out=weak, weak=(weak,), places=1)
         return [name for name in result.names if name.startswith("large-quick")]
 
     assert "large-quick-1 on all rows" in trainings(weak="scratch")
-    lost = trainings(weak="finetuned")
-    assert 0 < len(lost) < 5
-    assert all(name.startswith("large-quick-1 fold") for name in lost), "no other seed gets a try in its place"
+    assert trainings(weak="finetuned") == ["large-quick-1 fold 1"], "and no other seed gets a try in its place"
 
 
 def test_members_that_the_user_names_are_neither_raced_nor_left_out(search):

@@ -39,6 +39,6 @@ def test_the_gains_depend_on_the_rows_an_intent_and_leave_out_what_the_config_ch
         (tmp_path / "config.toml").write_text(config)
         return plan_of(toy.write_csv(tmp_path / "t.csv", pairs), preset=preset, config=tmp_path / "config.toml").gains
 
-    assert gains(10)["charbigru"] < gains(100)["charbigru"]
+    assert gains(10) == gains(19) != gains(100)
     assert set(gains(10)) - set(gains(10, config="[member.cnn]\ndropout = 0.2")) == {"cnn"}
     assert not gains(10, preset="compact")

@@ -80,7 +80,7 @@ class SearchResult:
         started: float,
     ) -> Self:
         """Gather what each stage has left, and measure the written model."""
-        logs = data.unlabelled.logs
+        logs, exits = data.unlabelled.logs, selection.votes.pool.exits(selection.intents.policy)
         return cls(
             name=data.splits.name,
             credit=data.splits.credit,
@@ -95,7 +95,7 @@ class SearchResult:
             refitted=[name for name in refitted.names if name in classifier.members],
             manifest=classifier.manifest,
             model_bytes=folder_bytes(run.model),
-            latency_ms=latency_ms(classifier, sample_texts(run, refitted.finished)),
+            latency_ms=latency_ms(classifier, sample_texts(run, refitted.finished), exits),
             test=test,
             jobs=list(refitted.jobs),
             seconds=time.monotonic() - started,
