@@ -13,6 +13,7 @@ from ensemble_search.planning.presets import EXTRA
 from ensemble_search.planning.spaces import SearchSpace, SettingsError, by_path, space_of
 from trainables.catalog import CATALOG, TAGGERS, AnyRecipe, plugin_recipes
 from trainables.encoders.hub import DEFAULT_ENCODERS
+from trainables.finetuned.recipe import FinetunedRecipe
 from trainables.frozen.recipe import FrozenRecipe
 from trainables.member import Size
 from trainables.objective import Objective
@@ -57,6 +58,8 @@ def configured_members(
             changes = by_path(config.family.get(family_of(recipe), {}))
             for link in chain:
                 changes |= by_path({key: each for key, each in config.member.get(link, {}).items() if key != "from"})
+            if isinstance(recipe, FinetunedRecipe) and "schedule.epochs" in changes:
+                changes.setdefault("rows_read", None)  # or the built-in bound would cut the user's epochs
             like = chain[0]
             if isinstance(recipe, PluginRecipe):
                 like = "cnn" if recipe.is_network else "tfidf"

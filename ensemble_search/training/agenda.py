@@ -56,6 +56,12 @@ class Agenda:
         self._begun.update(jobs)
         return jobs
 
+    def left_out(self) -> list[Candidate]:
+        """List the candidates that are still wanted. Once the round is over, only a lack of time has kept them out."""
+        self._prospects = self.prospects(self.planned)
+        pending = filter(self.standings.is_pending, self.candidates)
+        return [each for each in pending if self._is_wanted(each, self._prospects.groups())]
+
     def _is_ample(self) -> bool:
         all_work = [job for each in self.planned for job in self._work(each)]
         return _AMPLE * self._timetable.after(self._expected_seconds(all_work)).end < self._left

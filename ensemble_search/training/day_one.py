@@ -24,7 +24,7 @@ def train_day_one(runner: Runner) -> tuple[FinishedSearch, Policy]:
     recipes = plan.rounds[0].recipes
     planned: Candidates = tuple(each for name in recipes for each in plan.grid.candidates(name, recipes[name], 1))
     runner.prepare(recipes[NEAREST], planned, np.inf)
-    runner.train(planned, ())
+    runner.train(planned, (), optional=False)
     if len(runner.standings.complete(planned)) < len(planned):
         raise UserError("A training failed, so there is no model. The messages above give the cause.")
     if len(planned) > 1:

@@ -42,6 +42,11 @@ def refit(runner: Runner, trained: Trained, selection: Selection) -> Refitted:
     runner.run_in_order([[job] for job in jobs], candidates)
     if late := [each.name for each in winners if not standings.is_refitted(each)]:
         runner.notes.add(f"These were not refitted, and so lack the rows that they were judged on: {', '.join(late)}.")
+    elif trained.ended_by_itself:
+        runner.notes.add(
+            "The search ended by itself, as more time is unlikely to help: any further member, seed or trial would "
+            "add too little for its time. --members and --trials train more, and build on what is finished."
+        )
 
     complete = standings.complete(candidates)
     return Refitted(

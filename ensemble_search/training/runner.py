@@ -66,8 +66,11 @@ class Runner:
             self._embedded.add(encoder)
         return encoder in self._embedded
 
-    def train(self, candidates: Sequence[Candidate], planned: Candidates, *, optional: bool = False) -> None:
-        """Train a round's candidates, the most useful first. Under a limit, winners' refits may go before them."""
+    def train(self, candidates: Sequence[Candidate], planned: Candidates, *, optional: bool) -> list[Candidate]:
+        """Train a round's candidates, the most useful first, and list those that the time limit leaves out.
+
+        Winners' refits may go before them.
+        """
         agenda = Agenda(
             candidates, planned, optional, self.standings, self.tracker, self.budget, self.prospects, self._deadline
         )
@@ -75,6 +78,7 @@ class Runner:
             refits = self._refits_to_come(planned)
             sure, possible = ([], [*jobs, *refits]) if optional else (jobs, refits)
             self._run(sure, agenda.take, planned, may_also_start=possible)
+        return agenda.left_out()
 
     def run_in_order(self, batches: Sequence[Sequence[Job]], planned: Candidates) -> None:
         """Run each batch that can end in time. A batch is of use only when whole."""

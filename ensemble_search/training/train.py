@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ensemble_search.errors import UserError
-from ensemble_search.planning.candidates import Candidates, with_new, with_replaced
+from ensemble_search.planning.candidates import Candidate, Candidates, with_new, with_replaced
 from ensemble_search.planning.rounds import Round
 from ensemble_search.selection.held_out import HeldOut, load_held_out
 from ensemble_search.selection.intents.pool import Pool
@@ -27,29 +27,37 @@ class Trained:
     studies: tuple[StudyResult, ...]
     log_familiarity: list[float] | None
     """Of each text of the logs, if labels were guessed for them."""
+    ended_by_itself: bool
+    """Whether the search was free to leave work out, and finished all that was worth its time."""
 
 
 def train(runner: Runner) -> Trained:
     """Train the plan's rounds, until they or the time run out."""
     standings, tuner, self_training = runner.standings, Tuner(runner), SelfTraining(runner)
     planned: Candidates = ()
-    too_late: list[str] = []
+    unprepared: list[str] = []
+    untrained: list[Candidate] = []
     for whole_round in runner.plan.rounds:
         earlier = {each.name for each in standings.complete(planned)}
         for this in _quick_part_first(_worth_preparing(whole_round, runner, planned), runner, planned):
             deadline = runner.deadline_before_refits(planned)
             ready, late = _prepare(this, runner, planned, deadline)
-            too_late += late
+            unprepared += late
             new = tuner.tuned_candidates(this.only(ready), planned, deadline)
             planned = with_new(planned, new)
-            runner.train(new, planned, optional=this.optional)
+            untrained += runner.train(new, planned, optional=this.optional)
         finished = [each for each in standings.complete(planned) if each.name not in earlier]
         planned = with_replaced(planned, self_training.teach(finished, planned))
 
     if not standings.complete_members(planned):
         raise UserError("Every training failed, so there is no model. The messages above give the causes.")
     planned = with_new(planned, self_training.distil(planned))
-    _note_left_out(runner, planned, too_late, tuner.unfinished())
+    if left_out := _left_out(runner, planned, untrained, unprepared, tuner.unfinished()):
+        runner.notes.add(
+            f"The time limit left out {left_out}. "
+            "The same command with a larger --time-limit builds on what is finished."
+        )
+    may_end_early = any(each.optional and each.recipes for each in runner.plan.rounds)
     members, widest = standings.members(planned), standings.members_with_most_folds(planned)
     pool = standings.pool(members)
     return Trained(
@@ -59,6 +67,7 @@ def train(runner: Runner) -> Trained:
         ready_at={each.name: runner.tracker.ended(each.jobs) for each in standings.complete_members(planned)},
         studies=tuner.results(),
         log_familiarity=self_training.familiarity(),
+        ended_by_itself=may_end_early and not left_out and not self_training.was_cut_short,
     )
 
 
@@ -105,27 +114,15 @@ def _prepare(this: Round, runner: Runner, planned: Candidates, deadline: float) 
     return ready, late
 
 
-def _note_left_out(runner: Runner, planned: Candidates, unprepared: list[str], untuned: list[str]) -> None:
-    """Say why the search has ended, if any work is left: an architecture's, or that of its missing seeds."""
-    optional = {name for each in runner.plan.rounds if each.optional for name in each.recipes}
+def _left_out(
+    runner: Runner, planned: Candidates, untrained: list[Candidate], unprepared: list[str], untuned: list[str]
+) -> str:
+    """Name what the time limit left out, if anything: an architecture, or its missing seeds if it has others."""
     begun = {each.architecture for each in runner.standings.complete(planned)}
-    prospects = runner.prospects(planned)
-    late = [
-        each.name if each.architecture in begun else each.architecture
-        for each in filter(runner.standings.is_pending, planned)
-        if each.architecture.removesuffix("-tuned") not in optional or prospects.is_worthwhile(each)
-    ]
-    late += [name for name in unprepared if all(each.architecture != name for each in planned)]
-    parts = [", ".join(dict.fromkeys(late))] if late else []
+    pending = filter(runner.standings.is_pending, untrained)  # a later round may have finished some
+    names = [each.name if each.architecture in begun else each.architecture for each in pending]
+    names += [name for name in unprepared if all(each.architecture != name for each in planned)]
+    parts = [", ".join(dict.fromkeys(names))] if names else []
     if untuned:
         parts.append(f"some or all of the tuning of {', '.join(untuned)}")
-    if parts:
-        runner.notes.add(
-            f"The time limit left out {'; and '.join(parts)}. "
-            "The same command with a larger --time-limit builds on what is finished."
-        )
-    elif optional:
-        runner.notes.add(
-            "The search ended by itself, as more time is unlikely to help: any further member, seed or trial would "
-            "add too little for its time. --members and --trials train more, and build on what is finished."
-        )
+    return "; and ".join(parts)

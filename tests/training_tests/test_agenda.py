@@ -97,6 +97,12 @@ def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):
     assert not set(short.names) & set(longer.names)
 
 
+def test_the_limit_is_blamed_for_a_member_of_the_users_that_it_leaves_out_however_costly(search):
+    result = search(2000, 9, 1500, config='[member.mine]\nfrom = "large-finetuned"\nschedule.epochs = 500')
+    assert result.noted("time limit left out mine")
+    assert not result.noted(ENDED)
+
+
 def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def trainings(weak):
         result = search(1400, 16, 3000, out=weak, weak=(weak,), places=1)

@@ -45,6 +45,16 @@ def test_a_fixed_setting_is_never_tuned():
     assert rounds_of("trials = 3\n[member.tfidf]\nwords = 1\ncharacters = 3\nc = 1", members=["tfidf"])[0].spaces == {}
 
 
+def test_the_built_in_bound_on_rows_read_does_not_cut_the_users_epochs():
+    def rows_read(settings):
+        (first,) = rounds_of(f"[member.large-quick]\n{settings}", members=["large-quick"])
+        return first.recipes["large-quick"].rows_read
+
+    assert rows_read("rank = 8")
+    assert rows_read("schedule.epochs = 9") is None
+    assert rows_read("schedule.epochs = 9\nrows_read = 50") == 50
+
+
 def test_the_nearer_table_wins_along_a_chain():
     toml = """
     [member.c]

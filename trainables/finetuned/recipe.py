@@ -103,7 +103,9 @@ class FinetunedRecipe(FinetunedSettings):
         # The member is read back from its saved form, so that the search scores just what will be served.
         scratch = TemporaryDirectory(prefix="finetuned-")
         folder = Path(scratch.name)
-        schedule = self.schedule.model_copy(update={"epochs": self._epochs(len(task.train.texts))})
+        # The learning rate would turn negative if a refit, which trains as long as its fold did, outran the schedule.
+        epochs = max(self._epochs(len(task.train.texts)), task.epochs or 0)
+        schedule = self.schedule.model_copy(update={"epochs": epochs})
         rows, exact = with_intent_phrases(task), self.encoder in task.encoders.exact
         task = replace(task, train=rows)
         head = finetune(task.encoders.locate(self.encoder), folder, task, schedule, self.scale, self.rank)

@@ -37,6 +37,8 @@ class SelfTraining:
         self._guessing: dict[tuple[int, ...], Job] = {}
         """By the folds that it holds out."""
         self._large_heads_teach = False
+        self.was_cut_short = False
+        """Whether the time ran out, or a training failed, before some student was ready."""
 
     def teach(self, finished: Sequence[Candidate], planned: Candidates) -> list[Candidate]:
         """Retrain the finished members with guessed labels for the logs. Give those that are to take their places.
@@ -64,6 +66,7 @@ class SelfTraining:
         if ends_at < runner.deadline_before_refits(planned):
             runner.run_in_order([jobs], planned)
         if runner.tracker.missing(jobs):
+            self.was_cut_short = True
             runner.notes.add(f"There is no {_DISTILLED}: the time ran out, or a training failed.")
             return []
         runner.notes.add(
@@ -103,6 +106,7 @@ class SelfTraining:
             return []
         students = self._trained_students(learners, planned)
         if not students:
+            self.was_cut_short = True
             notes.add(f"{topic} was not used for {names}: the time ran out, or a training failed.")
             return []
 

@@ -54,6 +54,11 @@ def test_more_rows_get_fewer_epochs(rows_read, expected, source):
     assert epochs[-1] == expected
 
 
+def test_a_refit_that_is_as_long_as_its_fold_has_a_schedule_of_that_length(source):
+    cut, whole = (fit(source, FinetunedRecipe(encoder="e", rows_read=rows), epochs=4) for rows in (1, None))
+    assert np.array_equal(cut.logits(TEXTS), whole.logits(TEXTS))
+
+
 def test_words_are_matched_only_while_they_are_few(source, monkeypatch):
     plain, recipe = fit(source, FinetunedRecipe(encoder="e")), FinetunedRecipe(encoder="e", matching=0.99)
     matched = fit(source, recipe)
