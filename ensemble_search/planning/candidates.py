@@ -37,6 +37,12 @@ class Candidate:
         return (*self.folds, self.refit) if self.recipe.is_always_refitted else self.folds
 
     @property
+    def groups(self) -> tuple[str, ...]:
+        """Its recipe's group and, if it tags, a narrower one of that group's taggers."""
+        group = self.recipe.group
+        return (group, f"taggers of {group}") if self.recipe.tags else (group,)
+
+    @property
     def can_race(self) -> bool:
         """Whether its first fold can show if the others are worth training. Intents show nothing of a tagger."""
         return self.recipe.is_network and not self.recipe.tags and len(self.folds) > 1

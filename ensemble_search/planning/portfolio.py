@@ -16,6 +16,8 @@ from trainables.text import Language
 FILE = "portfolio.json"
 SIZES = {"few": 0, "some": 20, "many": 75}
 """The least rows an intent of each size of data."""
+INTENT_TWINS = {"small-joint": "small-finetuned", "large-joint": "large-finetuned", "large-quick-joint": "large-quick"}
+"""A joint model's gain is what it adds to the taggers, and what its twin adds to the intents."""
 
 
 def size_of(rows_per_intent: float) -> str:

@@ -45,7 +45,7 @@ class Agenda:
         self._prospects = self.prospects(self.planned)
         self._pending = [each for each in self.candidates if self.standings.is_pending(each)]
         begun = [each for each in self._pending if not self._training(each) or self._is_racing(each)]
-        trained = self._prospects.groups() + Counter(each.recipe.group for each in begun)
+        trained = self._prospects.groups() + Counter(group for each in begun for group in each.groups)
         waiting = [each for each in self._pending if each not in begun and self._is_wanted(each, trained)]
         if not self.optional and self._is_ample():
             jobs = max(map(self._training, waiting), key=self._longest_counted_seconds, default=[])
@@ -116,7 +116,7 @@ class Agenda:
             if fits and self._is_wanted(best, trained):
                 chosen.append(best)
                 work += seconds[best.name]
-                trained[best.recipe.group] += 1
+                trained.update(best.groups)
         return chosen
 
     def _ranked(self, chosen: list[Candidate], refits: list[Job], trained: Counter[str]) -> list[Candidate | Job]:

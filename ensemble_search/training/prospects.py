@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ensemble_search.planning.candidates import Candidate, Candidates
 from ensemble_search.planning.plan import Plan
+from ensemble_search.planning.portfolio import INTENT_TWINS
 from ensemble_search.planning.rounds import Round
 from ensemble_search.run.jobs import Job
 from ensemble_search.selection.intents.weights import BrierScores
@@ -41,7 +42,7 @@ class Prospects:
 
     def groups(self) -> Counter[str]:
         """Count the complete candidates of each group."""
-        return Counter(each.recipe.group for each in self._complete)
+        return Counter(group for each in self._complete for group in each.groups)
 
     def gain(self, candidate: Candidate, trained: Counter[str]) -> float:
         """Estimate the share of the loss that it would remove, if each group had so many members `trained`.
@@ -54,12 +55,15 @@ class Prospects:
         gain = gains.get(candidate.architecture, untuned)
         if not candidate.recipe.gains_from_seeds:
             return gain
+        # What a joint model adds to the entities does not show in the intents, and only another tagger can supply it.
+        for_intents = min(gain, gains.get(INTENT_TWINS.get(candidate.architecture, ""), gain))
+        for_entities = 0 if trained[candidate.groups[-1]] or candidate.number > 1 else gain - for_intents
         raced = dict(self._raced[group])
         own = raced.pop(candidate.name, None)
-        gain = _blended(gain, self._group_gain(group) or max(raced.values(), default=None))
+        gain = _blended(for_intents, self._group_gain(group) or max(raced.values(), default=None))
         if count := max(trained[group], candidate.number - 1):
             gain /= count * (count + 2) * candidate.number
-        return _blended(gain, own)
+        return _blended(gain, own) + for_entities
 
     def is_worthwhile(self, candidate: Candidate, trained: Counter[str] | None = None) -> bool:
         """Tell whether its gain pays for its unfinished jobs. By default, the complete candidates are `trained`."""

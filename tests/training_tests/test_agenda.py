@@ -112,6 +112,13 @@ def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(sea
     assert trainings(weak="finetuned") == ["large-quick-1 fold 1"], "and no other seed gets a try in its place"
 
 
+def test_a_joint_model_is_trained_for_its_entities_though_its_encoder_has_learned_the_intents(search, monkeypatch):
+    for name, gain in {"small-finetuned": 0.025, "small-joint": 0.045, "large-quick-joint": 0.0001}.items():
+        monkeypatch.setitem(GAINS, name, gain)
+    result = search(3000, 7, 3000, entities=True, config="seeds = 2")
+    assert [name for name in result.recipes if name.startswith("small-joint")] == ["small-joint-1"]
+
+
 def test_members_that_the_user_names_are_neither_raced_nor_left_out(search):
     result = search(800, 7, 3000, members=["tfidf", "gru"], weak=("scratch",), config="trials = 0")
     assert {"gru-1", "gru-2", "gru-3"} <= set(result.recipes)
