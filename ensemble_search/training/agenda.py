@@ -72,8 +72,9 @@ class Agenda:
 
     def _is_racing(self, candidate: Candidate) -> bool:
         """Tell whether its other folds are waiting for the first one to end."""
-        first = candidate.folds[0]
-        return self.optional and candidate.can_race and first in self._begun and not self.tracker.completion(first)
+        if not (self.optional and candidate.can_race):
+            return False
+        return candidate.folds[0] in self._begun and not self.tracker.completion(candidate.folds[0])
 
     def _most_useful(self, waiting: list[Candidate], begun: list[Candidate], trained: Counter[str]) -> list[Job]:
         """Choose jobs by their gain, keeping room to finish and refit the candidates that have won or still may."""
