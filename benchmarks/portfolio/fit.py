@@ -24,8 +24,6 @@ from trainables.text import Language
 
 FIRST = PRESETS["best"].rounds[0].names
 """Every search begins with these."""
-INTENT_TWINS = {"small-joint": "small-finetuned", "large-joint": "large-finetuned", "large-quick-joint": "large-quick"}
-"""A joint model's gain is what it adds to the taggers, and what its twin adds to the intents."""
 OTHER_LANGUAGE, NEXT_SIZE = 0.25, 0.25
 """What a draw counts for if it is in another language, and for each step between its size and the wanted one."""
 SECONDS_TO_START = 10
@@ -124,7 +122,7 @@ def fitted(draws: Sequence[Draw], language: Language, size: str) -> dict[str, fl
         best = max(figures, key=lambda name: figures[name][0] / figures[name][1])
         gains[best] = figures[best][0]
         left.remove(best)
-    return {name: round(gain + gains.get(INTENT_TWINS.get(name, ""), 0), 4) for name, gain in gains.items()}
+    return {name: round(gain + gains.get(portfolio.INTENT_TWINS.get(name, ""), 0), 4) for name, gain in gains.items()}
 
 
 def within(draw: Draw, order: Sequence[str], budget: float) -> tuple[float, float]:

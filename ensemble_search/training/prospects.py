@@ -21,7 +21,7 @@ _PORTFOLIO_ROWS = 300
 """The portfolio's gain counts for as much as one that is measured on this many of the data's own rows."""
 _LEAST_GAIN = 0.005
 # A gain of 1% is worth this many counted seconds of the whole cluster. Those who have more rows expect to wait longer.
-_SECONDS_FOR_ONE_PERCENT, _ROWS_FOR_THOSE_SECONDS = 60, 1500
+_SECONDS_FOR_ONE_PERCENT, _ROWS_FOR_THOSE_SECONDS = 100, 1500
 _SMALL_LOSS = 0.02
 """Below this Brier score, which is about one error in a hundred, ever less is left to gain."""
 

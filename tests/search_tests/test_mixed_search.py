@@ -2,12 +2,16 @@
 
 import random
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from ensemble_search import Classifier, search
 from ensemble_search.errors import UserError
+from ensemble_search.model.policy import Mean, Part, Stage
 from ensemble_search.reselect import select
+from ensemble_search.run import shipping
 from ensemble_search.run.folder import Run
 from tests import toy
 from tests.search_tests.runs import model_id, noisy_rows, report, trained_now, used_ray
@@ -70,6 +74,30 @@ def test_select_under_a_latency_limit(finished, tmp_path):
         with pytest.raises(UserError, match="The closest is"):
             select(run, 1e-6, None, tmp_path / "model")
     assert Classifier.load(tmp_path / "model").predict(["will it rain item3"])[0]["ranking"][0]["intent"] == "weather"
+
+
+def test_latency_counts_the_stages_that_new_texts_reach_though_learned_ones_leave_early(finished, monkeypatch):
+    loaded, clock = Classifier.load(finished), SimpleNamespace(now=0.0)
+    monkeypatch.setattr(shipping, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+
+    def slow_logits(texts):
+        clock.now += 0.01
+        return loaded.members["tfidf"].logits(texts)
+
+    stages = [Stage(rule=Mean(parts=(Part(member=name),))) for name in ("tfidf", "slow")]
+    manifest = loaded.manifest.model_copy(update={"policy": loaded.manifest.policy.with_stages(*stages)})
+    cascade = Classifier(manifest, {**loaded.members, "slow": SimpleNamespace(logits=slow_logits)}, loaded.encoders)
+    texts = [text for text, _ in noisy_rows(20)]
+    assert shipping.latency_ms(cascade, texts, exits=np.array([0, 0, 0, 0])) == 0
+    assert shipping.latency_ms(cascade, texts, exits=np.array([0, 0, 0, 1])) == pytest.approx(2.5)
+
+
+def test_the_report_plots_the_ensemble_as_its_members_joined(finished):
+    steps = report(finished)["progress"]
+    assert sorted(each["member"] for each in steps) == ["small-kernel", "small-logistic", "tfidf"]
+    assert [each["seconds"] for each in steps] == sorted(each["seconds"] for each in steps)
+    assert steps[-1]["score"] == pytest.approx(report(finished)["estimate"]["value"])
+    assert "Seconds of search" in (finished / "report.html").read_text()
 
 
 def test_tuning_keeps_its_trials_and_selects_on_rows_that_it_never_saw(flags, tiny_config, tmp_path):

@@ -105,7 +105,7 @@ def test_the_limit_is_blamed_for_a_member_of_the_users_that_it_leaves_out_howeve
 
 def test_a_costly_member_that_adds_nothing_on_its_first_fold_is_not_finished(search):
     def trainings(weak):
-        result = search(1400, 16, 3000, out=weak, weak=(weak,), places=1)
+        result = search(1400, 15, 3000, out=weak, weak=(weak,), places=1)
         return [name for name in result.names if name.startswith("large-quick")]
 
     assert "large-quick-1 on all rows" in trainings(weak="scratch")

@@ -30,7 +30,7 @@ _CHUNK = 512
 _CHECKED_TEXTS = 32
 _MINILM_MULTIPLY_ADDS = 10_616_832
 """The six-layer MiniLM's, on which the costs were measured."""
-_ADAPTED_SHARE, _MATCHING_SHARE = 0.3, 0.1
+_ADAPTED_SHARE, _MATCHING_SHARE = 0.55, 0.15
 """The times of a low-rank epoch, and of reading the rows' words, as shares of an epoch that trains all layers whole."""
 
 _SCHEDULE = Schedule(
