@@ -133,10 +133,10 @@ def drawn(whole: Dataset, rows_per_intent: int) -> TrainingData:
     first = rng.randint(0, len(usable) - count)
     train, spare = [], []
     for intent in usable[first : first + count]:
-        rows = rng.sample(by_intent[intent], len(by_intent[intent]))
-        kept = min(rows_per_intent, round((1 - JUDGED_SHARE) * len(rows)))
-        train += rows[:kept]
-        spare += rows[kept:]
+        shuffled = rng.sample(by_intent[intent], len(by_intent[intent]))
+        kept = min(rows_per_intent, round((1 - JUDGED_SHARE) * len(shuffled)))
+        train += shuffled[:kept]
+        spare += shuffled[kept:]
     taken = train + rng.sample(spare, min(len(spare), MOST_JUDGED))
     texts, labels = [whole.texts[row] for row in taken], [whole.labels[row] for row in taken]
     rows = Rows.held_out(Dataset(texts, labels, [""] * len(taken), taken), len(train), None, share=0, seed=0)

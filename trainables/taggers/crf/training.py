@@ -94,7 +94,9 @@ class _AdaGrad:
         self._squares, self._rate = np.full_like(self.weights, _FIRST_SQUARES), rate
 
     def step(self, rows: Ints, columns: Ints, gradients: Floats, decay: float) -> None:
-        weights, squares, width = self.weights, self._squares, self.weights.shape[1]
+        weights: Floats = self.weights
+        squares: Floats = self._squares
+        width = weights.shape[1]
         if len(columns) < width:  # each cell then counts as a row
             weights, squares, rows = weights.ravel(), squares.ravel(), rows[:, None] * width + columns
         squares[rows] = summed = squares.take(rows, axis=0) + np.square(gradients)
