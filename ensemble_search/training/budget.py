@@ -53,10 +53,15 @@ class TimeBudget:
         self._measured[kind, gpu] += measured
 
     def at_pace(self, kind: Hashable, gpu: bool, counted: float) -> float:
-        """Estimate the real seconds of counted work. Before any of its kind has finished, it errs towards trying."""
+        """Estimate the real seconds of counted work.
+
+        Before any of its kind has finished, it errs towards trying, unless embedding has shown the CPU to be slow.
+        """
         if self._counted[kind, gpu]:
             return counted * self._measured[kind, gpu] / self._counted[kind, gpu]
-        return counted / _BENEFIT_OF_DOUBT / (_GPU_SPEED if gpu else 1)
+        hopeful = counted / _BENEFIT_OF_DOUBT / (_GPU_SPEED if gpu else 1)
+        has_embedded = not gpu and self._counted["embedding", False]
+        return max(hopeful, self.at_pace("embedding", False, counted)) if has_embedded else hopeful
 
     def learn_from(self, job: Job, seconds: float) -> None:
         """Note a finished job's real seconds in the pace of its recipe and of its pace group."""

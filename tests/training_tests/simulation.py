@@ -147,6 +147,7 @@ def simulate(plan, folder, monkeypatch, refits=True, **machines):
 
     def embed(name, texts, deadline, tokens):
         cluster.now += len(texts) * 0.008 * cluster.pace / cluster.places
+        runner.budget.learn_pace("embedding", False, counted=1, measured=cluster.pace)
         return True
 
     runner = Runner(plan, Run(folder), pretrained, cluster, 0.0)
