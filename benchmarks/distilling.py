@@ -17,6 +17,7 @@ from typing import cast
 
 import numpy as np
 
+from benchmarks.measuring import preparing_in
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.run.jobs import Guessed
@@ -147,12 +148,7 @@ def main() -> None:
     parser.add_argument("--encoders", type=Path, help="a folder that keeps the prepared encoders")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-
-        def locate(name: str) -> Path:
-            if not (folder := Path(arguments.encoders or scratch, name)).exists():
-                hub.prepare(name, folder)
-            return folder
-
+        locate = preparing_in(Path(arguments.encoders or scratch))
         columns = [measure_file(path, arguments.rows, arguments.draw, locate) for path in arguments.files]
     for name in columns[0]:
         figures = [column[name] for column in columns]

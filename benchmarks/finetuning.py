@@ -14,6 +14,7 @@ from typing import cast
 
 import numpy as np
 
+from benchmarks.measuring import preparing_in
 from ensemble_search.data.dataset import ReadOptions
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.run.records import MemberInfo
@@ -60,12 +61,7 @@ def main() -> None:
     intents, train, judged = drawn(arguments)
     logits, seconds = {}, {}
     with TemporaryDirectory() as scratch:
-
-        def locate(name: str) -> Path:
-            if not (folder := Path(arguments.encoders or scratch, name)).exists():
-                hub.prepare(name, folder)
-            return folder
-
+        locate = preparing_in(Path(arguments.encoders or scratch))
         watch = LabelledTexts([], train.labels[:0])
         task = Task(intents, train, watch, detect_language(train.texts), 1, Encoders(locate))
         for name in *FROZEN, *arguments.members:

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from csv import writer
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,6 @@ from typing import Any
 import psutil
 
 from trainables.encoders import hub
-from trainables.encoders.encoder import Encoders
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -73,12 +72,12 @@ def write_rows(path: Path, rows: Iterable[tuple[str, str]]) -> Path:
     return path
 
 
-def encoders_in(folder: Path) -> Encoders:
-    """Give encoders that are prepared in this folder when they are first used."""
+def preparing_in(folder: Path) -> Callable[[str], Path]:
+    """Make a `locate` for `Encoders`, which prepares each encoder in this folder when it is first used."""
 
     def locate(name: str) -> Path:
         if not (folder / name).exists():
             hub.prepare(name, folder / name)
         return folder / name
 
-    return Encoders(locate)
+    return locate

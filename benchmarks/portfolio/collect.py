@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import encoders_in
+from benchmarks.measuring import preparing_in
 from ensemble_search.data.dataset import Dataset, ReadOptions
 from ensemble_search.data.factor_draft import draft_factors
 from ensemble_search.data.sources import read_labelled
@@ -175,7 +175,7 @@ def main() -> None:
     for name in arguments.sets:
         whole = read_labelled(next((arguments.data / name).glob("train.*")), ReadOptions())
         for rows_per_intent in DRAWS[name]:
-            draw = Draw(drawn(whole, rows_per_intent), encoders_in(arguments.out / "encoders"))
+            draw = Draw(drawn(whole, rows_per_intent), Encoders(preparing_in(arguments.out / "encoders")))
             collect(draw, arguments.out / f"{name}-{rows_per_intent}", tuple(arguments.members))
 
 

@@ -13,6 +13,7 @@ from typing import cast
 
 import numpy as np
 
+from benchmarks.measuring import preparing_in
 from ensemble_search.data.dataset import Dataset, ReadOptions
 from ensemble_search.data.sources import read_labelled
 from ensemble_search.data.splits import Rows
@@ -103,12 +104,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/replay"))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
-
-    def locate(name: str) -> Path:
-        if not (folder := arguments.out / "encoders" / name).exists():
-            hub.prepare(name, folder)
-        return folder
-
+    locate = preparing_in(arguments.out / "encoders")
     for name in SETS:
         dataset, encoders = read_labelled(arguments.data / name / "train.csv", ReadOptions()), Encoders(locate)
         rows = list(

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import preparing_in
 from benchmarks.replay.collect import FAST, Pairs, collect
 from ensemble_search.data.dataset import Dataset, ReadOptions
 from ensemble_search.data.logs import MOST_TEXTS, count_texts
@@ -100,12 +101,7 @@ def main() -> None:
     parser.add_argument("--members", nargs="+", default=FAST)
     parser.add_argument("--draws", type=int, default=3)
     arguments = parser.parse_args()
-
-    def locate(name: str) -> Path:
-        if not (folder := arguments.out / "encoders" / name).exists():
-            hub.prepare(name, folder)
-        return folder
-
+    locate = preparing_in(arguments.out / "encoders")
     print(f"{'':16}" + "".join(f"{name:>14}" for name in COLUMNS))
     for name in arguments.sets:
         dataset, encoders = read_labelled(arguments.data / name / "train.csv", ReadOptions()), KeptVectors(locate)
