@@ -21,7 +21,6 @@ from ensemble_search.data.sources import read_labelled
 SETS = ["banking77", "hwu64", "smp2017", "atis", "snips", "clinc150"]
 PRESETS = ["fast", "best"]
 PEERS = ["autointent", "setfit", "fasttext"]
-BEST_SECONDS = 2700
 DRAWS = 3
 
 
@@ -35,10 +34,15 @@ class Result:
     details: dict[str, object]
 
 
-def ours(preset: str, folder: Path, out: Path) -> Result:
-    run = out / f"{folder.name}-{preset}"
+def title(system: str, time_limit: int | None) -> str:
+    return f"{system}-{time_limit}s" if time_limit else system
+
+
+def ours(preset: str, time_limit: int | None, folder: Path, out: Path) -> Result:
+    system = title(preset, time_limit)
+    run = out / f"{folder.name}-{system}"
     shutil.rmtree(run, ignore_errors=True)
-    flags = ["--time-limit", BEST_SECONDS] if preset == "best" else []
+    flags: list[object] = ["--time-limit", time_limit] if time_limit else []
     if "oos" in read_labelled(next(folder.glob("train.*")), ReadOptions()).intents:
         flags += ["--oos-label", "oos", "--reject-rate", 0.05]
     report, usage = searched(run, folder, "--preset", preset, *flags)
@@ -47,7 +51,7 @@ def ours(preset: str, folder: Path, out: Path) -> Result:
     details |= {"cascade": report["cascade"], "notes": report["notes"]}
     if entities := report["test"].get("entities"):
         details |= {"entity_f1": entities["f1"], "entity_interval": entities["interval"], "tagging": report["tagging"]}
-    return Result(preset, folder.name, 100 * report["test"]["accuracy"], usage.cpu_seconds, usage.wall_seconds, details)
+    return Result(system, folder.name, 100 * report["test"]["accuracy"], usage.cpu_seconds, usage.wall_seconds, details)
 
 
 def peer(name: str, folder: Path, out: Path, command: list[str]) -> Result:
@@ -92,6 +96,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--systems", nargs="+", default=PRESETS, choices=["compact", "paper", *PRESETS, *PEERS])
+    parser.add_argument("--time-limit", type=int, help="in seconds, for each search; by default, the preset's own")
     parser.add_argument("--shots", type=int, help=f"train on this many rows of each intent, in {DRAWS} draws")
     parser.add_argument(
         "--peers", nargs=2, metavar=("PYTHON", "SCRIPT"), help="what runs a peer, in its own environment"
@@ -99,17 +104,19 @@ def main() -> None:
     arguments = parser.parse_args()
     if set(arguments.systems) & set(PEERS) and not arguments.peers:
         parser.error("a peer needs --peers")
+    if set(arguments.systems) & set(PEERS) and arguments.time_limit:
+        parser.error("a peer takes no --time-limit")
 
     folders = [arguments.data / name for name in arguments.sets]
     if arguments.shots:
         folders = [few_shot(each, arguments.shots, draw, arguments.out) for each in folders for draw in range(DRAWS)]
     for system, folder in ((system, folder) for system in arguments.systems for folder in folders):
-        kept = arguments.out / f"{folder.name}-{system}.json"
+        kept = arguments.out / f"{folder.name}-{title(system, arguments.time_limit)}.json"
         if not kept.exists():
-            is_peer = system in PEERS
-            result = (
-                peer(system, folder, arguments.out, arguments.peers) if is_peer else ours(system, folder, arguments.out)
-            )
+            if system in PEERS:
+                result = peer(system, folder, arguments.out, arguments.peers)
+            else:
+                result = ours(system, arguments.time_limit, folder, arguments.out)
             kept.write_text(json.dumps(asdict(result)))
             print(result, flush=True)
 

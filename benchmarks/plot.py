@@ -42,7 +42,7 @@ def _panel(points: Sequence[Point]) -> str:
     marks += [f'<text x="{x(10**power):.0f}" y="190" text-anchor="middle">{10**power:,}</text>' for power in _DECADES]
     marks.append('<text x="158" y="205" text-anchor="middle">CPU seconds</text>')
     for _, system, seconds, accuracy in points:
-        colour = "#1d5fbf" if system in _OURS else "#777"
+        colour = "#1d5fbf" if system.startswith(_OURS) else "#777"
         marks.append(f'<circle cx="{x(seconds):.0f}" cy="{y(accuracy):.0f}" r="4" fill="{colour}"/>')
         marks.append(
             f'<text x="{x(seconds) + 7:.0f}" y="{y(accuracy) + 4:.0f}" fill="{colour}">{escape(system)}</text>'
