@@ -13,11 +13,11 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import httpx
@@ -35,6 +35,8 @@ KINDS = {"standalone": ["--standalone"], "ray": ["--address=local"], "haproxy": 
 """The servers, and their flags."""
 NO_ANSWER = 0
 """The status of a request whose connection broke or timed out."""
+
+Found = TypeVar("Found")
 
 
 def free_port() -> int:
@@ -89,11 +91,14 @@ class Server:
         return self.running("ServeReplica")
 
     def running(self, title: str) -> list[psutil.Process]:
-        found = []
+        return self.gather(lambda process: [process] if title in "".join(process.cmdline()[:1]) else [])
+
+    def gather(self, look: Callable[[psutil.Process], Iterable[Found]]) -> list[Found]:
+        """Join what `look` finds in each process. Ray's idle workers may exit at any moment."""
+        found: list[Found] = []
         for process in self.processes():
             with suppress(psutil.NoSuchProcess):
-                if title in "".join(process.cmdline()[:1]):
-                    found.append(process)
+                found += look(process)
         return found
 
     def answers_by_replica(self) -> Counter[str]:

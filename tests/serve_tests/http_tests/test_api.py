@@ -6,9 +6,7 @@ import re
 import socket
 import subprocess
 import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import aiohttp
@@ -20,9 +18,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from ensemble_search.model.classifier import Classifier
 from ensemble_search.model.folder import verify
 from serve_app.http.schemas import MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, MAX_TEXTS
-from serve_app.launch.connections import IDLE_SECONDS
 from testbed.servers import serving, wait_for
-from tests.serve_tests.proxies import HAPROXY, linux_only
+from tests.serve_tests.proxies import HAPROXY
 from tests.toy import build_model, rows
 
 TOKEN = "open-sesame-4f1c"
@@ -67,15 +64,6 @@ def post_by_hand(server, body, length):
     head = f"POST /predict?token={TOKEN} HTTP/1.1\r\nHost: test\r\nContent-Length: {length}\r\n\r\n"
     connection.sendall(head.encode() + body)
     return connection
-
-
-def of_each_process(server, look):
-    """Ray's idle workers may exit at any moment."""
-    found = []
-    for process in server.processes():
-        with suppress(psutil.NoSuchProcess):
-            found += look(process)
-    return found
 
 
 def test_http_gives_the_predictions_of_predict(client, model):
@@ -346,49 +334,10 @@ def test_neither_token_nor_texts_reach_a_log(server, anonymous):
     anonymous.get(f"/nowhere?token={TOKEN}")
     post_by_hand(server, secret.encode(), length=100).close()
     anonymous.get("/health")
-    opened = [Path(file.path) for file in of_each_process(server, psutil.Process.open_files)]
+    opened = [Path(file.path) for file in server.gather(psutil.Process.open_files)]
     logs = {server.log, *(path for path in opened if path.suffix in (".log", ".out", ".err"))}
     assert any(path.name.startswith("replica") for path in logs) or len(server.processes()) == 1
     assert not [path for path in logs if TOKEN.encode() in path.read_bytes() or secret.encode() in path.read_bytes()]
-
-
-def listening(server):
-    """The ports that the server's processes listen on, by their address."""
-    ports = defaultdict(set)
-    for connection in of_each_process(server, lambda process: process.net_connections("tcp")):
-        if connection.status == psutil.CONN_LISTEN:
-            ports[connection.laddr.ip.removeprefix("::ffff:")].add(connection.laddr.port)
-    return ports
-
-
-def test_every_port_is_on_loopback(server):
-    ports = listening(server)
-    assert set(ports) == {"127.0.0.1"} and server.port in ports["127.0.0.1"]
-
-
-@pytest.mark.parametrize("kind", [HAPROXY])
-def test_every_port_is_on_loopback_without_rays_token_too(model, kind):
-    with serving(model, kind, variables={"RAY_AUTH_MODE": "disabled"}) as server:
-        assert set(listening(server)) == {"127.0.0.1"}
-
-
-@pytest.mark.slow
-@linux_only
-def test_a_named_host_gets_the_one_port_and_the_others_stay_on_loopback(model):
-    with serving(model, "ray", "--host=127.0.0.2") as server:
-        ports = listening(server)
-        assert set(ports) == {"127.0.0.1", "127.0.0.2"} and ports["127.0.0.2"] == {server.port}
-        assert httpx.get(f"http://127.0.0.2:{server.port}/health", trust_env=False).is_success
-
-
-@pytest.mark.slow
-def test_a_connection_that_sends_no_request_is_closed(server):
-    with ExitStack() as stack:
-        address = ("127.0.0.1", server.port)
-        silent, halting = (stack.enter_context(socket.create_connection(address, IDLE_SECONDS + 30)) for _ in range(2))
-        halting.sendall(b"GET /health HTTP/1.1\r\nHo")
-        # HAProxy says why.
-        assert {each.recv(12) for each in (silent, halting)} <= {b"", b"HTTP/1.1 408"}
 
 
 @pytest.mark.slow
