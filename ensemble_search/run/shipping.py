@@ -81,12 +81,12 @@ def latency_ms(classifier: Classifier, texts: Sequence[str], exits: Ints) -> flo
     The refitted members have learned the texts, which would all leave at once. So each stage is timed by force.
     """
     manifest, total = classifier.manifest, 0.0
-    for stage, share in enumerate(np.bincount(exits) / len(exits)):
+    for stage, count in zip(*np.unique(exits, return_counts=True), strict=True):
         *earlier, last = manifest.policy.stages[: stage + 1]
         closed = [each.model_copy(update={"exit_confidence": math.inf}) for each in earlier]
         forced = manifest.model_copy(update={"policy": manifest.policy.with_stages(*closed, last)})
-        total += share * _seconds_a_text(Classifier(forced, classifier.members, classifier.encoders), texts)
-    return 1000 * float(total)
+        total += count * _seconds_a_text(Classifier(forced, classifier.members, classifier.encoders), texts)
+    return 1000 * float(total) / len(exits)
 
 
 def _seconds_a_text(classifier: Classifier, texts: Sequence[str]) -> float:
