@@ -8,7 +8,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from trainables.arrays import Flags
+from trainables.arrays import Flags, Ints
 from trainables.passages import MOST_WORDS, Passage, Zone, joined_text, passages
 from trainables.spans import Span
 from trainables.tags import Found
@@ -32,6 +32,8 @@ _FULL_WORDS = 8
 _BREVITY = 0.5
 """A passage of fewer words than that scores less, or "Yes" and "Thank you" would always win."""
 _SEEDS, _LONGEST_RUN = 2, 3
+_GLANCE_ERROR = 5.0
+"""The whole ensemble seldom scores a likely request higher than a cascade's first stage does by more than this."""
 _FURTHER_REQUEST = math.log(0.03)
 """In a text with several intents, a further passage is read if its evidence reaches this."""
 
@@ -51,6 +53,9 @@ class Evidence(NamedTuple):
     """The log of how much each looks like a request that the model knows."""
     intents: Flags
     """(passages, intents): those that each would be given."""
+
+
+Judge = Callable[[list[str]], Evidence]
 
 
 class PassagePooling(Frozen):
@@ -83,29 +88,41 @@ class PassagePooling(Frozen):
                 scores[position] += sum(self.words.get(word, 0.0) for word in words) / math.sqrt(len(words))
         return scores
 
-    def excerpt(self, text: str, evidence_of: Callable[[list[str]], Evidence], several: bool) -> Excerpt:
-        """Choose what to read of a clean text: its best run of passages and, with `several` intents, its other ones."""
+    def excerpt(self, text: str, evidence_of: Judge, glance_at: Judge | None, several: bool) -> Excerpt:
+        """Choose what to read of a clean text: its best run of passages and, with `several` intents, its other ones.
+
+        `glance_at` is a cheaper judge. What it shows to be hopeless is not given to `evidence_of`.
+        """
         found = passages(text)
         relevance = self.relevance(text, found)
         if self.is_spread:
             return spread_excerpt(text, found, relevance)
 
-        def judge(runs: Sequence[Sequence[int]]) -> tuple[Scores, Evidence]:
-            evidence = evidence_of([joined_text(text, [found[at] for at in run]) for run in runs])
+        def best_first(runs: Sequence[list[int]]) -> tuple[list[list[int]], Evidence]:
+            texts = [joined_text(text, [found[at] for at in run]) for run in runs]
             words = np.array([sum(found[at].words for at in run) for run in runs]).clip(max=_FULL_WORDS)
-            highest = np.array([relevance[list(run)].max() for run in runs])
-            return evidence.scores + highest + _BREVITY * np.log(words / _FULL_WORDS), evidence
+            priors = np.array([relevance[run].max() for run in runs]) + _BREVITY * np.log(words / _FULL_WORDS)
+            kept = _hopeful(texts, priors, evidence_of, glance_at) if glance_at else np.arange(len(runs))
+            evidence = evidence_of([texts[each] for each in kept])
+            ranks = np.argsort(-evidence.scores - priors[kept], kind="stable")
+            return [runs[each] for each in kept[ranks]], Evidence(evidence.scores[ranks], evidence.intents[ranks])
 
-        alone, evidence = judge([[at] for at in range(len(found))])
-        order = np.argsort(-alone, kind="stable").tolist()
-        runs = [[order[0]], *_runs_around(order[:_SEEDS], found), _opening(found)]
-        together, of_runs = judge(runs)
-        best = int(together.argmax())
-        chosen = list(runs[best])
-        if several:
-            chosen += _further_requests(chosen, of_runs.intents[best], order, found, evidence)
-        read = [found[at] for at in sorted(chosen)]
-        return Excerpt(joined_text(text, read), found[runs[best][0]].start, found[runs[best][-1]].end, read)
+        singles, evidence = best_first([[at] for at in range(len(found))])
+        order = [at for (at,) in singles]
+        (best, *_), of_runs = best_first([singles[0], *_runs_around(order[:_SEEDS], found), _opening(found)])
+        further = _further_requests(best, of_runs.intents[0], order, found, evidence) if several else []
+        read = [found[at] for at in sorted(best + further)]
+        return Excerpt(joined_text(text, read), found[best[0]].start, found[best[-1]].end, read)
+
+
+def _hopeful(texts: list[str], priors: Scores, evidence_of: Judge, glance_at: Judge) -> Ints:
+    """List the texts that may beat the one which looks best at a glance. The worse that one proves, the more may."""
+    hopes = glance_at(texts).scores + priors
+    favourite = hopes.argmax()
+    to_beat = evidence_of([texts[favourite]]).scores[0] + priors[favourite]
+    may_win = np.minimum(hopes + _GLANCE_ERROR, priors) >= to_beat  # a certain request has an evidence of 0
+    may_win[favourite] = True
+    return np.flatnonzero(may_win)
 
 
 def spread_excerpt(text: str, found: Sequence[Passage], relevance: Scores) -> Excerpt:
@@ -143,11 +160,11 @@ def _fitting(order: Sequence[int], found: Sequence[Passage]) -> list[int]:
 def _further_requests(
     chosen: Sequence[int], intents: Flags, order: Sequence[int], found: Sequence[Passage], evidence: Evidence
 ) -> list[int]:
-    """List the familiar passages of the body that ask for an intent which no better one has."""
+    """List the body's familiar passages that ask for an intent which no better one has. `evidence` is in `order`."""
     further, words = [], sum(found[at].words for at in chosen)
-    for at in order:
-        is_request = at not in chosen and found[at].zone == "body" and evidence.scores[at] >= _FURTHER_REQUEST
-        if is_request and (evidence.intents[at] & ~intents).any() and words + found[at].words <= MOST_WORDS:
+    for at, score, own in zip(order, evidence.scores, evidence.intents, strict=True):
+        is_request = at not in chosen and found[at].zone == "body" and score >= _FURTHER_REQUEST
+        if is_request and (own & ~intents).any() and words + found[at].words <= MOST_WORDS:
             further.append(at)
-            intents, words = intents | evidence.intents[at], words + found[at].words
+            intents, words = intents | own, words + found[at].words
     return further

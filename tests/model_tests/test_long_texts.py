@@ -4,10 +4,12 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ensemble_search import Classifier, search
 from ensemble_search.model.classifier import characters_read
+from ensemble_search.model.excerpts import Evidence, PassagePooling
 from tests import toy
 from trainables.passages import is_long, passages
 from trainables.tags import tokenise, windows
@@ -108,6 +110,26 @@ def test_chinese_without_full_stops_is_cut_between_its_clauses(mark):
 def test_a_reply_may_stand_below_its_quote_or_leave_the_request_to_it(model):
     below, bare = model.predict(["Ann wrote:\n> Play a song\n\nWill it rain or snow?", "Fyi\n\n> Play a song"])
     assert (below["intent"], bare["intent"]) == ("weather", "music")
+
+
+def test_a_glance_spares_the_ensemble_only_while_its_favourite_proves_a_request():
+    text, read = f"{filler(10)} Play a song. {filler(10, 1)} Tunes on now. {filler(3, 2)}", []
+
+    def judge(request, log):
+        def evidence_of(texts):
+            log.extend(texts)
+            return Evidence(
+                np.array([0.0 if each == request else -9.0 for each in texts]), np.ones((len(texts), 1), bool)
+            )
+
+        return evidence_of
+
+    def chosen(request):
+        return PassagePooling().excerpt(text, judge(request, read), judge("Play a song.", []), several=False).text
+
+    assert chosen("Play a song.") == "Play a song."
+    assert set(read) == {"Play a song."}
+    assert chosen("Tunes on now.") == "Tunes on now."
 
 
 def test_among_picks_between_two_requests(model):
