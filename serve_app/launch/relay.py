@@ -8,7 +8,7 @@ left to the proxy, which streams it.
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from typing import Any
@@ -27,8 +27,8 @@ HOLD_SECONDS = 0.25
 _SMALL_BYTES = 2**17
 # Streamed bodies take memory, and a replica's places, before any lane can refuse them. Together they get this much.
 _STREAMED_BYTES = 2**26
-# Larger bundles would not spread over several replicas.
-_BUNDLE_REQUESTS = 16
+# Larger bundles would not spread over several replicas. So a batch of texts travels alone.
+_BUNDLE_REQUESTS, _BUNDLE_BYTES = 16, 2**12
 # While a bundle is unanswered, the next one gathers requests for this long.
 _GATHER_SECONDS = 0.005
 
@@ -82,7 +82,7 @@ class Relay:
             return False
         self._room -= size
         try:
-            await self._proxy(scope, receive, send)
+            await self._proxy(scope, _within_limit(receive), send)
         finally:
             self._room += size
         return True
@@ -113,11 +113,21 @@ class Relay:
         while self._waiting:
             by_handle, self._waiting = self._waiting, {}
             for handle, waiting in by_handle.items():
-                for start in range(0, len(waiting), _BUNDLE_REQUESTS):
-                    call = asyncio.create_task(_call(handle, waiting[start : start + _BUNDLE_REQUESTS]))
+                for bundle in _bundles(waiting):
+                    call = asyncio.create_task(_call(handle, bundle))
                     self._calls.add(call)
                     call.add_done_callback(self._calls.discard)
             await asyncio.wait([call], timeout=_GATHER_SECONDS)
+
+
+def _bundles(waiting: list[_Waiting]) -> Iterator[list[_Waiting]]:
+    start = size = 0
+    for index, ((_, body), _) in enumerate(waiting):
+        size += _size(body)
+        if index > start and (index - start == _BUNDLE_REQUESTS or size > _BUNDLE_BYTES):
+            yield waiting[start:index]
+            start, size = index, _size(body)
+    yield waiting[start:]
 
 
 async def _call(handle: Any, bundle: list[_Waiting]) -> None:
@@ -170,14 +180,33 @@ async def _answer(app: ASGIApp, scope: Scope, body: Messages) -> Messages:
 
 async def _receive_small_body(body: Messages, receive: Receive, seconds: float) -> bool:
     """Receive the rest of `body`. False if it is large, its client hangs up, or the time is over first."""
-    size = sum(len(message.get("body", b"")) for message in body)
+    size = _size(body)
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not body or (body[-1].get("more_body") and size <= _SMALL_BYTES):
                 body.append(await receive())
-                size += len(body[-1].get("body", b""))
+                size += _size(body[-1:])
             return size <= _SMALL_BYTES and body[-1]["type"] == "http.request"
     return False
+
+
+def _size(body: Messages) -> int:
+    return sum(len(message.get("body", b"")) for message in body)
+
+
+def _within_limit(receive: Receive) -> Receive:
+    """Return a `receive` that drops the rest of a body once it is too large, as the proxy would keep all of it."""
+    size = 0
+
+    async def receive_or_drop() -> Message:
+        nonlocal size
+        message = await receive()
+        while size > MAX_BODY_BYTES and message["type"] == "http.request":
+            message = await receive()
+        size += _size([message])
+        return message
+
+    return receive_or_drop
 
 
 def _replaying(messages: Messages, receive: Receive) -> Receive:

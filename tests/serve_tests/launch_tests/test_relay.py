@@ -84,6 +84,28 @@ async def test_requests_share_calls_and_each_gets_its_own_answer(serve):
 
 
 @in_loop
+async def test_batches_travel_alone_so_that_they_reach_several_replicas(serve):
+    bodies = ["a", "b", "c" * 5000, "d" * 5000, "e", "f"]
+    responses = await asyncio.gather(*map(serve.post, bodies))
+    assert [each.text for each in responses] == [f"replica: {body}" for body in bodies]
+    assert serve.bundles == [2, 1, 1, 2]
+
+
+@in_loop
+async def test_the_proxy_gets_just_enough_of_an_endless_body_for_a_replica_to_refuse_it(serve):
+    chunk = {"type": "http.request", "body": b"x" * 2**20, "more_body": True}
+    messages, kept = iter([*[chunk] * 50, {"type": "http.disconnect"}]), []
+
+    async def keep_all(scope, receive, send):
+        while (message := await receive())["type"] == "http.request":
+            kept.append(len(message["body"]))
+
+    bounded = relay.Relay(keep_all, lambda path: ("/", serve, False), None)
+    await bounded(SCOPE, lambda: asyncio.sleep(0, next(messages)), asyncio.Queue().put)
+    assert sum(kept) == MAX_BODY_BYTES + 2**20
+
+
+@in_loop
 async def test_a_slow_or_failing_request_harms_neither_its_bundle_nor_the_next(serve):
     held, failing, quick = serve.post("hold"), serve.post("fail"), serve.post("quick")
     assert [(await each).status_code for each in (failing, quick)] == [500, 200]
