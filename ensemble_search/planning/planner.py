@@ -88,7 +88,7 @@ def plan_search(data: Data, settings: Settings, config: Config) -> Plan:
     factors = _factors(settings, rounds, known, rows.intents, warnings)
     if not factors:
         rounds = _without_ciba(rounds, rows.intents, notes)
-    gains = portfolio.gains_for(rows, language, config) if preset.has_portfolio else {}
+    gains = portfolio.gains_for(rows, language, rounds, config, bool(settings.factors)) if preset.has_portfolio else {}
     values = plan_values(known, settings, languages.codes)
     notes += [*unused_settings(rounds, config), *describe_values(values)]
     if settings.unlabelled is not None and not (settings.teacher or taught):

@@ -45,7 +45,8 @@ def refit(runner: Runner, trained: Trained, selection: Selection) -> Refitted:
     elif trained.ended_by_itself:
         runner.notes.add(
             "The search ended by itself, as more time is unlikely to help: any further member, seed or trial would "
-            "add too little for its time. --members and --trials train more, and build on what is finished."
+            "add too little for its time. To train more on top of what is finished, give --trials, or list in "
+            "--members both the new members and those to keep."
         )
 
     complete = standings.complete(candidates)

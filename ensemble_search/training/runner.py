@@ -25,7 +25,7 @@ from trainables.catalog import AnyRecipe
 
 # As shares of the time limit. Between them, the winner is chosen and written, and the test rows are scored.
 _END_OF_TRAINING = 0.93
-_END_OF_COMPARISONS = 1.03
+_END_OF_COMPARISONS = 0.98
 _SECONDS_TO_WIND_DOWN = 3
 
 
@@ -38,6 +38,8 @@ class Runner:
     def __init__(self, plan: Plan, run: Run, pretrained: Pretrained, executor: Executor, started: float) -> None:
         self.plan, self.run, self.pretrained, self.executor = plan, run, pretrained, executor
         self.notes = Notes()
+        self.lacks_an_encoder = False
+        """Whether members were skipped because their encoder could not be fetched."""
         self.budget = TimeBudget(plan, executor, started, pretrained.sizes)
         self.tracker = JobTracker(run, plan.data, pretrained, self.notes)
         self.standings = Standings(plan, run, self.tracker, pretrained)

@@ -23,7 +23,7 @@ class Trained:
     widest: Pool
     """The members whose held-out predictions cover the most rows, for finding wrong labels."""
     ready_at: dict[str, float]
-    """The `time.monotonic` at which each member of the pool was complete."""
+    """The `time.monotonic` at which each member of the pool was first complete."""
     studies: tuple[StudyResult, ...]
     log_familiarity: list[float] | None
     """Of each text of the logs, if labels were guessed for them."""
@@ -37,6 +37,7 @@ def train(runner: Runner) -> Trained:
     planned: Candidates = ()
     unprepared: list[str] = []
     untrained: list[Candidate] = []
+    ready_at: dict[str, float] = {}
     for whole_round in runner.plan.rounds:
         earlier = {each.name for each in standings.complete(planned)}
         for this in _quick_part_first(_worth_preparing(whole_round, runner, planned), runner, planned):
@@ -47,6 +48,7 @@ def train(runner: Runner) -> Trained:
             planned = with_new(planned, new)
             untrained += runner.train(new, planned, optional=this.optional)
         finished = [each for each in standings.complete(planned) if each.name not in earlier]
+        ready_at |= {each.name: runner.tracker.ended(each.jobs) for each in finished}  # before they are taught
         planned = with_replaced(planned, self_training.teach(finished, planned))
 
     if not standings.complete_members(planned):
@@ -58,16 +60,18 @@ def train(runner: Runner) -> Trained:
             "The same command with a larger --time-limit builds on what is finished."
         )
     may_end_early = any(each.optional and each.recipes for each in runner.plan.rounds)
+    has_failed = runner.lacks_an_encoder or any(runner.tracker.has_failed(each.jobs) for each in planned)
     members, widest = standings.members(planned), standings.members_with_most_folds(planned)
     pool = standings.pool(members)
     return Trained(
         candidates=planned,
         held_out=load_held_out(runner.run, runner.plan, pool, standings.taggers(planned)),
         widest=pool if widest == members else standings.pool(widest),
-        ready_at={each.name: runner.tracker.ended(each.jobs) for each in standings.complete_members(planned)},
+        ready_at={each.name: runner.tracker.ended(each.jobs) for each in standings.complete_members(planned)}
+        | ready_at,
         studies=tuner.results(),
         log_familiarity=self_training.familiarity(),
-        ended_by_itself=may_end_early and not left_out and not self_training.was_cut_short,
+        ended_by_itself=may_end_early and not (left_out or has_failed or self_training.was_cut_short),
     )
 
 
@@ -110,6 +114,7 @@ def _prepare(this: Round, runner: Runner, planned: Candidates, deadline: float) 
         except FetchError as error:
             if not this.optional:
                 raise
+            runner.lacks_an_encoder = True
             runner.notes.add(f"Skipped the members that need {recipe.pretrained}. {error}")
     return ready, late
 

@@ -8,9 +8,12 @@ import pytest
 
 from ensemble_search.planning import portfolio
 from ensemble_search.training.budget import TimeBudget, Timetable
+from ensemble_search.training.pretrained import FetchError
+from ensemble_search.training.runner import Runner
 from tests.plans import plan_of
 from tests.training_tests.simulation import SIZES, resized, simulate
 from trainables.catalog import CATALOG, TAGGERS
+from trainables.encoders.hub import DEFAULT_ENCODERS
 
 LIMIT = 2700
 FEW = ["tfidf", "small-kernel", "small-finetuned", "charbigru", "cnn", "lstm"]
@@ -86,6 +89,20 @@ def test_best_ends_by_itself_at_the_same_point_under_any_limit_that_it_does_not_
     assert {"large-kernel", "large-quick-1"} <= set(first.recipes)
     assert not {"gru-1", "extra1-kernel", "large-quick-3"} & set(first.recipes)
     assert search(800, 9, 1e6, weak=("scratch",)).names == []
+
+
+def test_best_does_not_claim_to_have_done_all_that_helps_when_an_encoder_could_not_be_fetched(search, monkeypatch):
+    prepare = Runner.prepare
+
+    def offline(runner, recipe, *rest):
+        if recipe.pretrained == DEFAULT_ENCODERS["en"].large:
+            raise FetchError("There is no network.")
+        return prepare(runner, recipe, *rest)
+
+    monkeypatch.setattr(Runner, "prepare", offline)
+    result = search(800, 9, 3000, weak=("scratch",), config='language = "en"')
+    assert result.noted("Skipped the members that need")
+    assert not result.noted(ENDED)
 
 
 def test_a_larger_limit_builds_on_a_search_that_was_cut_short(search):

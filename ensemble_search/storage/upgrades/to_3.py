@@ -10,6 +10,8 @@ from ensemble_search.storage.upgrades.upgrade import Fields, Upgrade
 
 _REVISED_FAMILIES = ("tfidf", "frozen")
 """These had a `revision`. Revision 2 is how they are trained now, and a member of either revision loads."""
+_MOST_KINDS = 96
+"""With more kinds of entity, each step of a CRF now learns only some of them."""
 _REORDERING_FAMILIES = ("crf", "frozen-tagger")
 """These now also learn from rows in which phrases with roles have changed places."""
 
@@ -104,7 +106,11 @@ def _run_record(record: Fields) -> Fields:
     if record["finished"]:
         for member in record["finished"]["members"]:
             family = member["recipe"]["family"]
-            is_changed = family == "finetuned" or member["recipe"].get("literal_loss")
+            is_changed = (
+                family == "finetuned"
+                or member["recipe"].get("literal_loss")
+                or member["entry"]["architecture"] == "gatedcnn"
+            )
             if is_changed or (family in _REVISED_FAMILIES and member["recipe"].pop("revision", 1) == 1):
                 outdated.append(member["entry"]["name"])
             elif record["format"] == 1 and _was_refitted_with_watch_rows(member):
@@ -114,8 +120,7 @@ def _run_record(record: Fields) -> Fields:
             _keep_training(each["recipe"])
         for each in taggings:
             each["tagging"]["counts_role_doubt"] = False
-        if any(role for each in taggings for _, role, _ in each["tagging"]["tags"]["kinds"]):
-            outdated += [each["entry"]["name"] for each in taggers if each["recipe"]["family"] in _REORDERING_FAMILIES]
+        outdated += _outdated_taggers(taggers, taggings)
         if record["finished"]["subject"].get("oos_label"):
             outdated.append("whatever the out-of-scope rows now take part in")
     elif began_in_format_1:
@@ -129,6 +134,14 @@ def _run_record(record: Fields) -> Fields:
     if began_in_format_1 and was_tuned and tables:  # format 1's trials overrode what the config had fixed
         outdated.append("the tuning of any member with a tunable setting that the config fixes")
     return record | {"outdated": outdated}
+
+
+def _outdated_taggers(taggers: list[Fields], taggings: list[Fields]) -> list[str]:
+    kinds = taggings[0]["tagging"]["tags"]["kinds"] if taggings else []
+    families = set(_REORDERING_FAMILIES if any(role for _, role, _ in kinds) else ())
+    if len(kinds) > _MOST_KINDS:
+        families.add("crf")
+    return [each["entry"]["name"] for each in taggers if each["recipe"]["family"] in families]
 
 
 def _was_refitted_with_watch_rows(member: Fields) -> bool:
@@ -155,7 +168,7 @@ def _keep_training(recipe: Fields) -> None:
 def _former_job(inputs: Fields) -> list[object] | None:
     """Give what format 2 hashed for a job's key, or None if it trained that job in another way."""
     job = _without(_JOB, inputs["job"])
-    if job["recipe"]["family"] == "crf" and inputs["kinds"] > 96:  # each step now learns only some of them
+    if job["recipe"]["family"] == "crf" and inputs["kinds"] > _MOST_KINDS:
         return None
     if job["recipe"]["family"] == "finetuned":  # it now learns from the intents' names too
         return None
