@@ -8,17 +8,21 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from ensemble_search import Classifier, search
 from ensemble_search.model.folder import verify
 from ensemble_search.model.policy import Detector, Mean, Part, Policy, Stage, Vote
+from ensemble_search.run import messages
 from ensemble_search.run.folder import Run
 from ensemble_search.run.shipping import ship
 from ensemble_search.selection.held_out import load_pool
+from ensemble_search.traffic.promotion import promote
 from tests import toy, travel
 from tests.search_tests.runs import noisy_rows
 from tests.tiny_encoder import TINY, make_tiny_encoder
+from trainables.encoders.folder import CONFIG, PACKED_KEY
 
 MEMBERS = (
     "acharbicnn,charcnn,bigru,charlstm,textcnn,leam,l-mixed,ciba,ciba-bert,tfidf,small-logistic,small-kernel,"
@@ -82,7 +86,8 @@ def main(target):
     ship(run, finished, Policy(stages=stages), target / "model")
     shutil.copytree("run", target / "run", ignore=LEFT_OUT)
     write_tagged(target / "tagged")
-    expected = {name: Classifier.load(target / name).predict(TEXTS) for name in ("run", "model", "tagged")}
+    write_live(target / "live")
+    expected = {name: Classifier.load(target / name).predict(TEXTS) for name in ("run", "model", "tagged", "live")}
     (target / "expected.json").write_text(json.dumps(expected, ensure_ascii=False), encoding="utf-8")
 
 
@@ -101,6 +106,22 @@ def write_tagged(target):
     tagging = finished.taggings[0].tagging.model_copy(update={"parts": parts, "spared": ()})
     ship(run, finished, verify(run.model).policy, run.model, tagging)
     shutil.copytree("tagged", target, ignore=LEFT_OUT)
+
+
+def write_live(target):
+    """A run with an added label, a release and a logged message, whose model has a packed word table and values."""
+    config = make_tiny_encoder(Path("packed")) / CONFIG
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | {PACKED_KEY: True}))
+    Path("live.toml").write_text("seeds = 1\n" + TINY.replace('"encoder"', '"packed"'))
+    data, added = toy.write_csv("live.csv", toy.rows()), toy.write_csv("added.csv", [("zzz qqq", "music")])
+    options = {"members": "small-kernel,large-quick", "config": "live.toml", "builtin": "duration"}
+    search(data, out="live", preset="compact", add=added, **options)
+    run = Run(Path("live"))
+    parts = tuple(Part(member=each.entry.name) for each in run.record().finished.members)
+    ship(run, run.record().finished, Policy.of(Mean(parts=parts)), run.model)
+    promote(run.folder)
+    messages.append(run.folder, [messages.Message(time.time(), verify(run.model).id, "rain song", "weather")])
+    shutil.copytree("live", target, ignore=LEFT_OUT)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import pytest
 from ensemble_search import Classifier
 from ensemble_search.model.folder import verify
 from ensemble_search.reselect import select
+from ensemble_search.run import labels, messages, releases
 from ensemble_search.run.folder import Run
 from ensemble_search.storage.versions import FORMAT
 from trainables.catalog import CATALOG, TAGGERS
@@ -68,3 +69,15 @@ def test_a_stored_run_with_taggers_works_with_select(version, tmp_path):
         select(run, None, None, tmp_path / "selected")
     (prediction,) = Classifier.load(tmp_path / "selected").predict(["will it rain in Oslo today"])
     assert (prediction["intents"][0]["intent"], prediction["entities"][0]["value"]) == ("weather", "Oslo")
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:], ids=lambda path: path.name)
+def test_a_stored_run_keeps_its_labels_its_release_and_its_log(version, tmp_path):
+    run = shutil.copytree(version / "live", tmp_path / "run")
+    ((label, _),) = labels.history(run).labels.values()
+    assert (label.text, label.intents) == ("zzz qqq", ("music",))
+    assert messages.count(run) == 1
+    live = Classifier.load(releases.release_folder(run, releases.read_history(run).live.id))
+    added, timed = live.predict(["zzz qqq", "play for ten minutes"])
+    assert (added["intent"], added["source"]) == ("music", "label")
+    assert [each["entity"] for each in timed["entities"]] == ["duration"]
