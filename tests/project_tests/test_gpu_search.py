@@ -5,12 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests import toy
 
 COMMAND = [sys.executable, "-m", "benchmarks.gpu_search", "--device", "cpu"]
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_it_times_the_search_the_server_and_the_epochs(tmp_path, tiny_config):
     data, out = toy.write_csv(tmp_path / "train.csv", toy.rows()), tmp_path / "out"
     flags = ["--data", data, "--out", out, "--config", tiny_config("seeds = 1"), "--seconds", "0.5"]

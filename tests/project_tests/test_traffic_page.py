@@ -4,6 +4,7 @@ import json
 import shlex
 
 import httpx
+import pytest
 
 from ensemble_search.run import messages
 from ensemble_search.run.releases import read_history
@@ -15,6 +16,7 @@ from tests.project_tests.test_pages import run as in_shell
 PROBES = ["forgot my pin code", "my card was stolen today", "give me the money back"]
 
 
+@pytest.mark.slow
 def test_three_rounds_and_a_rollback(tmp_path, monkeypatch, capsys, in_process):
     def typed(command):
         status, out, err = call(capsys, *shlex.split(command)[1:])

@@ -132,6 +132,16 @@ def test_rasas_messages_wait_in_a_full_lane(server):
     assert {json.load(each.getresponse())["intent"]["name"] for each in waiting} == {"weather"}
 
 
+def test_an_answers_body_does_not_wait_for_its_headers_to_be_acknowledged(server):
+    client = server.connect().getsockname()
+
+    def accepted():
+        return [each for each in list(connections._waiting) if each.client == client]
+
+    wait_for(accepted, "the connection")
+    assert accepted()[0].transport.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(connections, "IDLE_SECONDS", 1)

@@ -62,7 +62,9 @@ def test_the_catalog_is_covered():
     assert {recipe_of(name).family for name in ONE_OF_EACH_FAMILY} == {recipe_of(name).family for name in TAGGERS}
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [name if name in ONE_OF_EACH_FAMILY else pytest.param(name, marks=pytest.mark.slow) for name in NAMES]
+)
 class TestEveryTagger(TrainedTests):
     def test_learns_entities_and_roles(self, name, encoder):
         watch = trips.task().watch
