@@ -57,23 +57,27 @@ def one_blas_thread() -> Iterator[None]:
         lock.release()
 
 
-def threads_per_replica(cores: list[int], replicas: int) -> int:
-    """Divide the smallest node's `cores` among its share of the replicas, less one for each one's event loop."""
-    per_node = math.ceil(replicas / len(cores))
-    return max(1, min(_MOST_SERVING_THREADS, min(cores) // per_node - 1))
+def cores_per_replica(cores: list[int], replicas: int) -> int:
+    """Divide the smallest node's `cores` among its share of the replicas."""
+    return max(1, min(cores) // math.ceil(replicas / len(cores)))
 
 
-def thread_variables(threads: int | str) -> dict[str, str]:
-    """Return the environment variables that limit a server's libraries as they load."""
-    counts = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
-    return counts | {"TOKENIZERS_PARALLELISM": "false"}
+def thread_variables(cores: int, asked: str | None = None) -> dict[str, str]:
+    """Return the environment variables that limit a server's libraries as they load, to `asked` threads if given.
+
+    Our encoders read OMP_NUM_THREADS, and may use every core. The threads of torch and BLAS, which go by the other two,
+    spin as they wait, so they leave a core to the event loop.
+    """
+    counts = {"OMP_NUM_THREADS": cores, "MKL_NUM_THREADS": cores - 1, "OPENBLAS_NUM_THREADS": cores - 1}
+    variables = {name: asked or str(max(1, min(_MOST_SERVING_THREADS, count))) for name, count in counts.items()}
+    return variables | {"TOKENIZERS_PARALLELISM": "false"}
 
 
 def limit_server_threads() -> None:
     """Give this process a lone replica's threads, unless OMP_NUM_THREADS is set. Call it before NumPy is imported."""
     sys.setswitchinterval(SWITCH_SECONDS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    os.environ.update(thread_variables(os.environ.get("OMP_NUM_THREADS") or threads_per_replica([cores], 1)))
+    os.environ.update(thread_variables(cores, os.environ.get("OMP_NUM_THREADS")))
 
 
 def _limit_loaded_libraries(threads: int) -> ExitStack:

@@ -17,7 +17,7 @@ from ray import serve
 
 from ensemble_search.execution.cuda import has_usable_card
 from ensemble_search.model.classifier import Classifier, answer, load_model
-from ensemble_search.threads import SWITCH_SECONDS, thread_variables, threads_per_replica
+from ensemble_search.threads import SWITCH_SECONDS, cores_per_replica, thread_variables
 from serve_app.http.api import create_api
 from serve_app.http.batcher import Batcher
 from serve_app.http.fallback import Fallback
@@ -112,14 +112,13 @@ def bind(release: Release, replicas: int, cpus: float = 0, gpus: float | None = 
     # A spot machine is there for a search. It may be taken away, and a replica would keep it running, and paid for.
     lasting = [node for node in nodes if node["Labels"].get(_MARKET) != "spot"]
     cores = [int(node["Resources"].get("CPU", 0)) for node in lasting or nodes]
-    threads = threads_per_replica([int(cpus)], 1) if cpus else threads_per_replica(cores, replicas)
     if gpus is None:
         cards = sum(node["Resources"].get("GPU", 0) for node in lasting or nodes)
         # Ray does not say on which nodes the GPUs in use are, so all are taken to be on ours.
         busy = ray.cluster_resources().get("GPU", 0) - ray.available_resources().get("GPU", 0)
         gpus = gpu_share(cards, round(cards - busy, 4), replicas)
     variables = {
-        **thread_variables(threads),
+        **thread_variables(int(cpus) if cpus else cores_per_replica(cores, replicas)),
         # Our handlers never block, so they can share Serve's event loop and save two thread switches a request.
         "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
         "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "1000",

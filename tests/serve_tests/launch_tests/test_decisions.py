@@ -13,7 +13,7 @@ import ray
 
 from ensemble_search.cli.commands import serve
 from ensemble_search.errors import UserError
-from ensemble_search.threads import limit_server_threads, threads_per_replica
+from ensemble_search.threads import cores_per_replica, limit_server_threads, thread_variables
 from serve_app.launch.listener import Listener
 from serve_app.launch.replica import gpu_share
 from testbed.servers import free_port, rewritten
@@ -112,18 +112,32 @@ def test_an_ipv6_url_has_brackets():
 
 @pytest.mark.parametrize(
     ("cores", "replicas", "threads"),
-    [([1], 1, 1), ([2], 1, 1), ([2], 8, 1), ([8], 2, 3), ([8, 8], 4, 3), ([64], 1, 4), ([0, 16], 1, 1)],
+    [
+        ([1], 1, "1 1"),
+        ([2], 1, "2 1"),
+        ([2], 8, "1 1"),
+        ([8], 2, "4 3"),
+        ([8, 8], 4, "4 3"),
+        ([64], 1, "4 4"),
+        ([0, 16], 1, "1 1"),
+    ],
 )
 def test_threads_fit_the_cores(cores, replicas, threads):
-    assert threads_per_replica(cores, replicas) == threads
+    variables = thread_variables(cores_per_replica(cores, replicas))
+    assert [variables["OMP_NUM_THREADS"], variables["OPENBLAS_NUM_THREADS"]] == threads.split()
 
 
-@pytest.mark.parametrize(("asked", "threads"), [("", "2"), ("7", "7")])
-def test_the_standalone_server_leaves_a_core_for_http(monkeypatch, asked, threads):
+@pytest.mark.parametrize(("asked", "threads"), [("", ["3", "2"]), ("7", ["7", "7"])])
+def test_the_standalone_server_takes_its_cores_or_the_threads_asked_for(monkeypatch, asked, threads):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
     os.environ["OMP_NUM_THREADS"] = asked
     limit_server_threads()
-    assert os.environ["OMP_NUM_THREADS"] == os.environ["OPENBLAS_NUM_THREADS"] == threads
+    assert [os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]] == threads
+
+
+def test_torch_leaves_a_core_for_http():
+    command = [sys.executable, "-c", "import torch; print(torch.get_num_threads())"]
+    assert subprocess.check_output(command, env=os.environ | thread_variables(2), text=True) == "1\n"
 
 
 def test_numpy_is_not_imported_before_its_threads_are_limited():
