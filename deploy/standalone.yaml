@@ -21,6 +21,10 @@ spec:
           # Each pod swaps in any new model that arrives there.
           command: [ensemble-search, serve, "s3://BUCKET/run", --standalone, --host, 0.0.0.0, --port, "8000"]
           env:
+            # The server sees all of its node's cores, so it is told its limit.
+            - name: OMP_NUM_THREADS
+              valueFrom:
+                resourceFieldRef: {resource: limits.cpu}
             - name: ENSEMBLE_SEARCH_TOKEN
               valueFrom:
                 secretKeyRef: {name: ensemble-search-token, key: token}

@@ -9,6 +9,8 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
+from trainables.encoders.threads import usable_threads
+
 SWITCH_SECONDS = 0.0005
 """A model's thread takes the interpreter back from a busy event loop many times a batch. Python's default is 5 ms."""
 
@@ -62,22 +64,21 @@ def cores_per_replica(cores: list[int], replicas: int) -> int:
     return max(1, min(cores) // math.ceil(replicas / len(cores)))
 
 
-def thread_variables(cores: int, asked: str | None = None) -> dict[str, str]:
-    """Return the environment variables that limit a server's libraries as they load, to `asked` threads if given.
+def thread_variables(cores: int) -> dict[str, str]:
+    """Return the environment variables that limit a server's libraries as they load.
 
     Our encoders read OMP_NUM_THREADS, and may use every core. The threads of torch and BLAS, which go by the other two,
     spin as they wait, so they leave a core to the event loop.
     """
     counts = {"OMP_NUM_THREADS": cores, "MKL_NUM_THREADS": cores - 1, "OPENBLAS_NUM_THREADS": cores - 1}
-    variables = {name: asked or str(max(1, min(_MOST_SERVING_THREADS, count))) for name, count in counts.items()}
+    variables = {name: str(max(1, min(_MOST_SERVING_THREADS, count))) for name, count in counts.items()}
     return variables | {"TOKENIZERS_PARALLELISM": "false"}
 
 
 def limit_server_threads() -> None:
-    """Give this process a lone replica's threads, unless OMP_NUM_THREADS is set. Call it before NumPy is imported."""
+    """Give this process a lone replica's threads, within any OMP_NUM_THREADS. Call it before NumPy is imported."""
     sys.setswitchinterval(SWITCH_SECONDS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    os.environ.update(thread_variables(cores, os.environ.get("OMP_NUM_THREADS")))
+    os.environ.update(thread_variables(usable_threads()))
 
 
 def _limit_loaded_libraries(threads: int) -> ExitStack:

@@ -127,8 +127,8 @@ def test_threads_fit_the_cores(cores, replicas, threads):
     assert [variables["OMP_NUM_THREADS"], variables["OPENBLAS_NUM_THREADS"]] == threads.split()
 
 
-@pytest.mark.parametrize(("asked", "threads"), [("", ["3", "2"]), ("7", ["7", "7"])])
-def test_the_standalone_server_takes_its_cores_or_the_threads_asked_for(monkeypatch, asked, threads):
+@pytest.mark.parametrize(("asked", "threads"), [("", ["3", "2"]), ("2", ["2", "1"]), ("7", ["3", "2"])])
+def test_the_standalone_server_takes_its_cores_or_as_few_as_it_is_told(monkeypatch, asked, threads):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
     os.environ["OMP_NUM_THREADS"] = asked
     limit_server_threads()
