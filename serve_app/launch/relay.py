@@ -27,7 +27,7 @@ HOLD_SECONDS = 0.25
 _SMALL_BYTES = 2**17
 # Streamed bodies take memory, and a replica's places, before any lane can refuse them. Together they get this much.
 _STREAMED_BYTES = 2**26
-# Larger bundles would not spread over several replicas. So a batch of texts travels alone.
+# Larger bundles would not spread over several replicas. So a large batch of texts travels alone.
 _BUNDLE_REQUESTS, _BUNDLE_BYTES = 16, 2**12
 # While a bundle is unanswered, the next one gathers requests for this long.
 _GATHER_SECONDS = 0.005
