@@ -24,7 +24,7 @@ from ensemble_search.model.excerpts import Evidence, Excerpt
 from ensemble_search.model.folder import verify
 from ensemble_search.model.held import HeldFiles
 from ensemble_search.model.manifest import Manifest
-from ensemble_search.model.policy import Decision, Policy, Stage
+from ensemble_search.model.policy import Decision, Policy
 from ensemble_search.model.prediction import Entity, Findings, Prediction, as_entities, as_passage, blank, predictions
 from ensemble_search.model.remote import local_model
 from ensemble_search.storage.uri import Uri, locate
@@ -154,25 +154,28 @@ class Classifier:
 
     def _excerpts(self, texts: Sequence[str], allowed: Flags | None = None) -> dict[int, Excerpt]:
         """Choose an excerpt of each long one among clean texts, by row."""
-        excerpts, policy = {}, self.manifest.policy
-        several = not policy.objective.competing
-        # Further requests need not be the best passages, so none is passed over.
-        can_glance = len(policy.stages) > 1 and policy.tells_familiarity and not several
-        for row in (row for row, text in enumerate(texts) if is_long(text)):
-            judge = partial(self._evidence, allowed=None if allowed is None else allowed[row])
-            evidence_of, glance_at = partial(judge, policy.stages[-1]), partial(judge, policy.stages[0])
-            self.encoders.forget()  # the last text's vectors stay, for its excerpt and its taggers
-            excerpts[row] = self.manifest.pooling.excerpt(
-                texts[row], evidence_of, glance_at if can_glance else None, several
-            )
-        return excerpts
+        return {
+            row: self._excerpt(text, None if allowed is None else allowed[row])
+            for row, text in enumerate(texts)
+            if is_long(text)
+        }
 
-    def _evidence(self, stage: Stage, passages: list[str], allowed: Flags | None) -> Evidence:
+    def _excerpt(self, text: str, allowed: Flags | None) -> Excerpt:
+        policy = self.manifest.policy
+        several = not policy.objective.competing
+        evidence_of, glance_at = partial(self._evidence, policy.without_cascade(), allowed), None
+        # Further requests need not be the best passages, so none is passed over.
+        if len(policy.stages) > 1 and policy.tells_familiarity and not several:
+            glance_at = partial(self._evidence, policy.with_stages(policy.stages[0]), allowed)
+        self.encoders.forget()  # the last text's vectors stay, for its excerpt and its taggers
+        return self.manifest.pooling.excerpt(text, evidence_of, glance_at, several)
+
+    def _evidence(self, policy: Policy, allowed: Flags | None, passages: list[str]) -> Evidence:
         """Judge passages by how familiar they are, and how surely they have an allowed intent.
 
-        All go to the one stage, as the scores of two stages compare only roughly.
+        The policy has one stage, as the scores of two stages compare only roughly.
         """
-        policy, intents = self.manifest.policy.with_stages(stage), len(self.manifest.intents)
+        intents = len(self.manifest.intents)
         decision = Decision.join([self._apply(policy, passages[some]) for some in _passes(passages)])
         found = policy.objective.indicators(decision.guesses, intents) & ~decision.rejected[:, None]
         mask = np.ones(intents, dtype=bool) if allowed is None else allowed
